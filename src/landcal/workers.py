@@ -1,6 +1,7 @@
 """Where independent jobs run: on local threads, or on a Dask cluster."""
 
 import os
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -89,8 +90,11 @@ if hasattr(os, "register_at_fork"):
 
 
 def _alone(work: Callable[..., Result], *arguments: Any) -> Result:
-    with parallel(threads=1):
+    token = _workers.set(_Workers(1))
+    try:
         return work(*arguments)
+    finally:
+        _workers.reset(token)
 
 
 def _unless_cancelled(work: Callable[[Job], Result], job: Job) -> Result:
@@ -111,6 +115,41 @@ def on_threads(work: Callable[[Job], Result], jobs: Iterable[Job]) -> Iterator[R
     return _pool(thread_count()).map(partial(_on_thread, replace(monitor.get(), in_job=True), work), jobs)
 
 
+def together(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]:
+    """Like `on_threads`, for short jobs.
+
+    The caller works too, and takes every job that no other thread has begun. So it never waits for a thread
+    to wake or to come free, and it may hold a lock that the pool's other work is waiting for.
+    """
+    jobs = list(jobs)
+    if thread_count() == 1 or len(jobs) < 2:
+        return list(map(work, jobs))
+    waiting, done = deque(enumerate(jobs)), dict[int, Result]()
+
+    def take_jobs() -> None:
+        try:
+            while job := _next_of(waiting):
+                done[job[0]] = work(job[1])
+        finally:
+            waiting.clear()
+
+    others = [_pool(thread_count()).submit(_alone, take_jobs) for _ in jobs[1 : thread_count()]]
+    try:
+        _alone(take_jobs)
+    finally:
+        for other in others:
+            if not other.cancel():
+                other.result()
+    return [done[index] for index in range(len(jobs))]
+
+
+def _next_of(waiting: deque[Job]) -> Job | None:
+    try:
+        return waiting.popleft()
+    except IndexError:
+        return None
+
+
 @contextmanager
 def meanwhile(
     work: Callable[[], Result], description: str, *, in_turn: bool = False
@@ -121,8 +160,8 @@ def meanwhile(
     """
     client, callers = _workers.get().client, monitor.get()
     if not client and (in_turn or thread_count() == 1):
-        result = work()
-        yield lambda: result
+        done = work()
+        yield lambda: done
         return
     stop = _Stop(callers.cancel)
     if client:
@@ -131,12 +170,12 @@ def meanwhile(
         job = partial(_call, None)
         future = _pool(thread_count()).submit(_on_thread, Monitor(callers.callback, stop, True), job, work)
 
-    def wait() -> Result:
+    def result() -> Result:
         with task(description):
             return cast(Result, future.result())
 
     try:
-        yield wait
+        yield result
     finally:
         stop.set()
         future.cancel()

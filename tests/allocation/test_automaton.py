@@ -10,8 +10,7 @@ from scipy import ndimage, optimize, sparse
 from worlds import bare, rule
 
 from landcal import Demand, InputError, Model, PotentialModel, Project
-from landcal.allocation import candidates as shortlist
-from landcal.potential import neighbourhood
+from landcal.potential import neighbourhood, stretches
 from landcal.potential.classic import ClassicPotentials, Dynamics
 from landcal.potential.neighbourhood import rings
 from landcal.potential.suitability import Multipliers
@@ -257,7 +256,7 @@ def test_threads_change_nothing(case, greedy):
     maps = []
     for threads in (1, 3):
         with pytest.MonkeyPatch.context() as patch, parallel(threads=threads):
-            patch.setattr(shortlist, "_STRETCHES_WORTH_A_THREAD", 1)
+            patch.setattr(stretches, "_WORTH_A_THREAD", 1)
             patch.setattr(neighbourhood, "_STAMPS_WORTH_A_THREAD", 1)
             run = case.start()
             for year in range(3):

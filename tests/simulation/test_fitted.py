@@ -4,13 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
-from scipy import ndimage
 from worlds import LEGEND, TRUTH, bare, demand_table, grown, patchwork
 
 import landcal
-from landcal.potential.fitted import layers
+from landcal.potential import stretches
+from landcal.potential.fitted import run
 from landcal.simulation.forecast import most_likely
 from landcal.study.layers import ALWAYS, Driver, Plan
 from landcal.study.model import Access
@@ -29,22 +27,22 @@ def model(project):
     return landcal.calibrate(project, period="all")
 
 
-@given(st.integers(0, 99), st.integers(1, 40), st.integers(1, 60))
-def test_distances_and_patches_are_those_of_scipy(seed, rows, columns):
-    landuse = patchwork(seed, (rows, columns))
-    sizes = layers.patches(landuse, np.zeros_like(landuse))[0]
-    for cells in (landuse == use for use in np.unique(landuse)):
-        expected = np.minimum(ndimage.distance_transform_edt(~cells), layers.REACH)
-        np.testing.assert_allclose(layers.distance_to(cells), expected, rtol=1e-6)
-        labels = ndimage.label(cells)[0]
-        np.testing.assert_array_equal(sizes[cells], np.bincount(labels.ravel())[labels[cells]])
+@pytest.mark.parametrize("allocation", ["greedy", "optimal"])
+def test_threads_change_no_curve_no_map_and_no_chance(project, allocation, monkeypatch):
+    monkeypatch.setattr(stretches, "_WORTH_A_THREAD", 1)
+    found = []
+    for threads in (1, 3):
+        with landcal.parallel(threads=threads):
+            model = replace(landcal.calibrate(own := replace(project)), allocation=allocation)
+            maps, likely = landcal.simulate(own, 2008, 2022, model=model), most_likely(own, model, 2008, 2022)
+        found.append((model.rules, model.effects, maps.values.tobytes(), likely.chances.tobytes()))
+    assert found[0] == found[1]
 
 
-@pytest.mark.parametrize(("width", "error"), [(0.7, 1e-3), (3, 2e-3), (5, 0.03), (15, 0.03)])
-def test_a_blur_on_blocks_is_near_the_exact_one(width, error):
-    cells = patchwork(0) == 0
-    exact = ndimage.gaussian_filter(cells.astype(float), width, mode="constant", truncate=3)
-    assert np.abs(layers.blur(cells, width) - exact)[8:-8, 8:-8].max() < error
+def test_a_large_map_which_keeps_no_layers_gets_the_same_odds(project, model, monkeypatch):
+    kept = most_likely(project, model, 2008, 2022)
+    monkeypatch.setattr(run, "_BYTES_SHARED", 0)
+    np.testing.assert_allclose(most_likely(project, model, 2008, 2022).chances, kept.chances, atol=2e-3)
 
 
 @pytest.mark.parametrize("likely", [True, False])

@@ -16,8 +16,9 @@ import numpy as np
 from landcal.jit import kernel, leaf
 from landcal.potential.kernel import FIXED, STRIP, PotentialInputs, potentials
 from landcal.potential.lanes import LANES, every, first_set, load, where
+from landcal.potential.stretches import threads_for
 from landcal.study.arrays import Floats, Integers, float32, int64, uint64
-from landcal.workers import on_threads, thread_count
+from landcal.workers import together
 
 
 class Heaps(NamedTuple):
@@ -221,18 +222,21 @@ def tighten(found: Candidates, prices: ShadowPrices, costs: Floats, heaps: Heaps
     return count
 
 
-_STRETCHES_WORTH_A_THREAD = 1000
 SAMPLE_EVERY = 7  # stretches
 
 
 def shortlist(
-    inputs: PotentialInputs, stretches: Integers, prices: ShadowPrices, quota: Integers
+    inputs: PotentialInputs, stretches: Integers, prices: ShadowPrices, quota: Integers, guess: bool = True
 ) -> Candidates:
-    """The cells within the limits, which drop in place if they let in far more than the quota."""
+    """The cells within the limits, which drop in place if they let in far more than the quota.
+
+    Without `guess`, infinite limits are taken to be those of short lists.
+    """
     capacity = min(3 * int(quota.sum()), inputs.use.size)
-    if capacity < inputs.use.size and len(stretches) > SAMPLE_EVERY**2 and prices.limit.max() == np.inf:
+    guess = guess and capacity < inputs.use.size and len(stretches) > SAMPLE_EVERY**2
+    if guess and prices.limit.max() == np.inf:
         _guess_limits(inputs, stretches, prices, quota)
-    parts = min(thread_count(), 1 + len(stretches) // _STRETCHES_WORTH_A_THREAD)
+    parts = threads_for(stretches, len(prices.uses))
     if parts == 1:
         found, flagged = _sift(inputs, stretches, prices, quota, capacity)
     else:
@@ -254,7 +258,7 @@ def _sift_bands(
         own = stretches[len(stretches) * band // parts : len(stretches) * (band + 1) // parts]
         return _sift(inputs, own, prices._replace(limit=limits[band]), quota, capacity)
 
-    bands, flagged = zip(*on_threads(sift, range(parts)), strict=True)
+    bands, flagged = zip(*together(sift, range(parts)), strict=True)
     # The quota-th cost of the whole map is at most that of any band, so banding leaves no trace.
     limits.min(axis=0, out=prices.limit)
     return _joined(*bands), sum(flagged)

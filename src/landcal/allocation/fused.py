@@ -96,19 +96,23 @@ def learn(
     sizes: ListSizes,
     prices: ShadowPrices,
     found: Candidates,
+    stride: int,
     costs: Floats,
     flow: Integers,
     price: Floats,
     tolerance: float,
 ) -> None:
-    """Take the new prices, with limits that should fill next year's quotas if the prices drift on."""
+    """Take the new prices, with limits that should fill next year's quotas if the prices drift on.
+
+    `found` is every `stride`-th candidate.
+    """
     length, total_depth = np.zeros(flow.shape), np.zeros(flow.shape)
     for i in range(costs.shape[0]):
         for use in range(costs.shape[1]):
             listed = list_of(found, prices, i, use)
             if -np.inf < costs[i, use] < prices.limit[listed]:
-                length[listed] += 1
-                total_depth[listed] += prices.limit[listed] - costs[i, use]
+                length[listed] += stride
+                total_depth[listed] += stride * (prices.limit[listed] - costs[i, use])
     for group in range(len(price)):
         for side in range(2):
             at = side, group
@@ -116,7 +120,7 @@ def learn(
                 continue
             needed = (sizes.quota[at] - _quota(sizes, sizes.net[at])) / 2  # ties lengthen a list too
             sizes.spare[at] = max(flow[at] - sizes.net[at], 0.6 * max(sizes.spare[at], needed))
-            if length[at] >= 3 and total_depth[at] < np.inf:
+            if length[at] >= 3 * stride and total_depth[at] < np.inf:
                 sizes.depth[at] = total_depth[at] / length[at]
             else:
                 sizes.depth[at] = 2 * sizes.depth[at] + abs(price[group]) / 64 + 1
@@ -129,6 +133,7 @@ def learn(
         prices.price[group] = np.rint(price[group])
 
 
+_SAMPLED_A_GROUP = 500  # candidates that tell how long the lists were
 _FLOAT_ERROR = 2.0**-21  # bounds the relative rounding of a reduced cost, three float32 operations deep
 
 
@@ -148,8 +153,10 @@ class _Solver:
         if not (self.prices.greedy or self._sizes.depth.any()):
             self._expect_first(inputs, stretches, lacking)
         found, ranks, attempt = self._settle(inputs, stretches, lacking)
-        costs, flow = reduced_costs_of(found, self.prices), flows(found, self.prices, attempt.slot)
-        learn(self._sizes, self.prices, found, costs, flow, attempt.price, self._tolerance())
+        stride = 1 + len(found.place) // (_SAMPLED_A_GROUP * len(lacking))
+        some = Candidates(found.place[::stride].copy(), found.potential[::stride].copy())
+        costs, flow = reduced_costs_of(some, self.prices), flows(found, self.prices, attempt.slot)
+        learn(self._sizes, self.prices, some, stride, costs, flow, attempt.price, self._tolerance())
         if np.count_nonzero(attempt.surplus):
             return self._repair(inputs, stretches, lacking, found, attempt.slot)
         return found, ranks, attempt.slot
@@ -166,7 +173,7 @@ class _Solver:
         self, inputs: PotentialInputs, stretches: Integers, lacking: Integers
     ) -> tuple[Candidates, IntegerPotentials, Assignment]:
         prices, sizes = self.prices, self._sizes
-        found = shortlist(inputs, stretches, prices, sizes.quota)
+        found = shortlist(inputs, stretches, prices, sizes.quota, guess=not sizes.depth.any())
         for rounds in count(1):
             ranks, demand = integer_potentials(found, prices, lacking, inputs.seed)
             if prices.greedy:

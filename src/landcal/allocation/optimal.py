@@ -36,6 +36,7 @@ class _Network(NamedTuple):
     group: Integers  # (zones, uses); the last group is vacant land
     home: Integers  # (groups, 3): the slot, and the range of zones
     reach: Integers  # (zones, slots, slots): see `_safe_gaps`
+    bid: Integers  # (zones, slots): room for each one's price
 
 
 class _Moves(NamedTuple):
@@ -71,7 +72,8 @@ def allocate_optimal(
         price[group] = as_integer(np.float64(prices.price[group]))
         prune &= min(prices.limit[ENTER, group], prices.limit[LEAVE, group]) > 0
     pairs = np.empty((5, len(prices.group), slots, slots), np.int64)
-    network, chains = _Network(prices.group, home, pairs[0]), np.empty(prices.group.shape, np.int64)
+    bids, chains = np.empty((len(prices.group), slots), np.int64), np.empty(prices.group.shape, np.int64)
+    network = _Network(prices.group, home, pairs[0], bids)
     nodes = np.empty((1 + (3 * cells + len(price)) * slots, 4), np.int64)
     moves = _Moves(pairs[1], pairs[2], pairs[3], pairs[4], chains, np.empty(cells, np.int64), nodes)
     path, stride = np.empty((5, len(price)), np.int64), int64(1)
@@ -134,12 +136,15 @@ def _take_best(
     """Give each cell its best slot, and strike out the potentials that are out of reach from there."""
     for group in range(len(demand)):
         surplus[group] = -demand[group]
+    for zone in range(len(network.bid)):
+        for choice in range(network.bid.shape[1]):
+            network.bid[zone, choice] = price[network.group[zone, choice]]
     for cell in range(len(slot)):
         best, chosen, zone = RULED_OUT, uint64(0), uint64(ranks.zone[cell])
         for choice in range(ranks.value.shape[1]):
             rank = ranks.value[cell, choice]
-            worth = rank + price[uint64(network.group[zone, choice])] * (rank != RULED_OUT)
-            best, chosen = max(best, worth), uint64(choice) if worth > best else chosen
+            worth = rank if rank == RULED_OUT else rank + network.bid[zone, choice]
+            best, chosen = max(best, worth), max(chosen, uint64(choice) * uint64(worth > best))
         slot[cell], held = chosen, ranks.value[cell, chosen]
         surplus[uint64(network.group[zone, chosen])] += 1
         for choice in range(ranks.value.shape[1] if prune else 0):
@@ -172,6 +177,16 @@ def _push(moves: _Moves, zone: int, source: int, target: int, cell: int, loss: i
     new = node[0, 0] = node[0, 0] + 1
     node[new, _LOSS], node[new, _CELL], node[new, _LEFT], node[new, _RIGHT] = loss, cell, -1, -1
     moves.root[zone, source, target] = _merge(node, moves.root[zone, source, target], new)
+
+
+@leaf
+def _within_bounds(ranks: IntegerPotentials, moves: _Moves, cell: int, source: int) -> int:
+    """How many of a cell's moves are. For most cells none is, which this finds without a branch."""
+    zone, held, found = uint64(ranks.zone[cell]), ranks.value[cell, source], 0
+    for target in range(ranks.value.shape[1]):
+        rival = ranks.value[cell, target]
+        found += (held - rival < moves.bound[zone, source, target]) & (rival != RULED_OUT)
+    return found
 
 
 @leaf
@@ -229,7 +244,7 @@ def _set_bounds(ranks: IntegerPotentials, moves: _Moves, slot: Integers) -> None
                     moves.root[zone, a, b] = _merge(
                         moves.node, moves.node[top, _LEFT], moves.node[top, _RIGHT]
                     )
-                moves.bound[zone, a, b] = _FAR if top < 0 else moves.node[top, _LOSS]
+                moves.bound[zone, a, b] = -_FAR if a == b else _FAR if top < 0 else moves.node[top, _LOSS]
 
 
 @leaf
@@ -317,7 +332,8 @@ def _balance(
     for cell in range(0, len(slot), stride):
         chain = ranks.zone[cell], slot[cell]
         moves.after[cell], moves.first[chain] = moves.first[chain], cell
-        _list_moves(ranks, moves, cell, slot[cell], np.bool_(0))
+        if _within_bounds(ranks, moves, uint64(cell), uint64(slot[cell])):
+            _list_moves(ranks, moves, cell, slot[cell], np.bool_(0))
     for origin in range(len(price) - 1):
         while surplus[origin] != 0:
             if moves.node[0, 0] > 2 * ranks.value.size:  # the rest is for refills, and one chain

@@ -12,7 +12,7 @@ from landcal.potential.kernel import (
     BARRED,
     FIXED,
     PotentialInputs,
-    fill_potentials,
+    all_potentials,
     largest_noise,
     noise_table,
     resolution,
@@ -154,10 +154,7 @@ class ClassicPotentials(Potentials):
         )
 
     def values(self, step: Step) -> Floats:
-        values = np.empty((len(step.classes), *step.present.shape), np.float32)
-        fill_potentials(self.inputs(step), values)
-        values *= np.float32(self.resolution)
-        return values
+        return all_potentials(self.inputs(step), len(step.classes), self.resolution)
 
     def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
         """The multipliers' part is what they make of the sum of the others."""

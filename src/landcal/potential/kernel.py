@@ -39,16 +39,17 @@ def tie_break(seed: int, cell: int, use: int) -> int:
 
 
 @cache
-def _exponentials() -> NDArray[np.float64]:
+def uniforms() -> NDArray[np.float64]:
+    """Evenly spaced numbers between 0 and 1, shuffled, for `noise_offset` to point into."""
     # A bit generator's raw stream, unlike a Generator's shuffle, is the same in every NumPy release.
     order = np.argsort(np.random.PCG64(0).random_raw(LEVELS))
-    return -np.log((np.concatenate([order, order[: STRIP + LANES]]) + 0.5) / LEVELS)
+    return (np.concatenate([order, order[: STRIP + LANES]]) + 0.5) / LEVELS
 
 
 @lru_cache(maxsize=16)
 def noise_table(alpha: float, amplitude: float) -> NDArray[np.float32]:
     """`1 + amplitude * (-ln u) ** alpha` at evenly spaced u, shuffled."""
-    return (1 + amplitude * _exponentials() ** alpha).astype(np.float32)
+    return (1 + amplitude * (-np.log(uniforms())) ** alpha).astype(np.float32)
 
 
 def largest_noise(alpha: float, amplitude: float) -> float:
@@ -74,6 +75,8 @@ class PotentialInputs(NamedTuple):
     noise: Floats
     seed: int
     year: int
+    added: Floats = np.zeros((0, 0), np.float32)  # (2, uses) steps, where a use is new and where it is held
+    vacant_uses: int = 0  # potentials are measured against the best of so many last uses
 
 
 def resolution(largest_effect: float, largest_noise: float) -> float:
@@ -90,6 +93,8 @@ def potentials(inputs: PotentialInputs, uses: Integers, y: int, x0: int, x1: int
         _weigh(inputs, uses, y, x0, x1, table, np.bool_(1))
     else:
         _weigh(inputs, uses, y, x0, x1, table, np.bool_(0))
+    if inputs.vacant_uses:
+        _against_vacant(table, len(uses) - inputs.vacant_uses, x1 - x0)
 
 
 @leaf
@@ -114,6 +119,8 @@ def _weigh(
                 load(inputs.use, cell + x, whole) == every(use),
             )
             possible = every(BARRED // 2) < value
+            if len(inputs.added):
+                value = value + where(held, every(inputs.added[1, use]), every(inputs.added[0, use]))
             if perturbed:
                 prefetch(inputs.noise, next_draw + x)
                 value = value * load(inputs.noise, draw + x, whole)
@@ -128,12 +135,33 @@ def _weigh(
                 # Without perturbation, ties are common. The least step up lets a cell keep its class in one.
                 step, scaled = value + one, value * where(value < zero, every(1 - 2**-23), every(1 + 2**-23))
                 value = where(held, where(step < scaled, scaled, step), value)
-            store(table, row * STRIP + x, where(possible, value, never))
+            store(table, row * STRIP + x, where(possible, value, never), LANES)
+
+
+@leaf
+def _against_vacant(table: Floats, first: int, columns: int) -> None:
+    """Of the rows from `first` on, the best that is possible then counts as 0."""
+    never = every(-np.inf)
+    for x in range(0, columns, LANES):
+        best = never
+        for row in range(first, len(table)):
+            own = load(table, row * STRIP + x, True)
+            best = where(best < own, own, best)
+        level = where(never < best, best, every(0))
+        for row in range(len(table)):
+            store(table, row * STRIP + x, load(table, row * STRIP + x, True) - level, LANES)
+
+
+def all_potentials(inputs: PotentialInputs, uses: int, step: float) -> Floats:
+    """(uses, rows, columns) potentials, where a whole step stands for `step`."""
+    values = np.empty((uses, *inputs.use.shape), np.float32)
+    _fill(inputs, values)
+    values *= np.float32(step)
+    return values
 
 
 @kernel
-def fill_potentials(inputs: PotentialInputs, out: Floats) -> None:
-    """Fill `out`, which is (uses, rows, columns), with every potential."""
+def _fill(inputs: PotentialInputs, out: Floats) -> None:
     table, uses = np.zeros((len(out), STRIP), np.float32), np.arange(len(out))
     for y in range(out.shape[1]):
         for x0 in range(0, out.shape[2], STRIP):

@@ -1,7 +1,7 @@
 """Sixteen float32 numbers as one value in a kernel, which compiles to whatever vector unit there is.
 
 Numba vectorises only long, simple loops. With these, a stretch of 20 cells is as quick for each cell as one
-of 500. `+`, `-` and `*` give lanes; `<`, `>=`, `==` and `!=` give flags, which `&` and `|` combine.
+of 500. `+`, `-`, `*` and `/` give lanes; `<`, `>=`, `==` and `!=` give flags, which `&` and `|` combine.
 """
 
 import operator
@@ -12,6 +12,8 @@ from llvmlite import ir
 from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+from landcal.jit import leaf
 
 LANES = 16
 _NUMBERS = ir.VectorType(ir.FloatType(), LANES)
@@ -37,6 +39,7 @@ def _define(operation: Any, takes: Any, gives: Any, build: Callable[..., Any]) -
 _define(operator.add, _numbers, _numbers, ir.IRBuilder.fadd)
 _define(operator.sub, _numbers, _numbers, ir.IRBuilder.fsub)
 _define(operator.mul, _numbers, _numbers, ir.IRBuilder.fmul)
+_define(operator.truediv, _numbers, _numbers, ir.IRBuilder.fdiv)
 _define(operator.lt, _numbers, _flags, lambda builder, a, b: builder.fcmp_ordered("<", a, b))
 _define(operator.ge, _numbers, _flags, lambda builder, a, b: builder.fcmp_ordered(">=", a, b))
 _define(operator.eq, _numbers, _flags, lambda builder, a, b: builder.fcmp_ordered("==", a, b))
@@ -69,15 +72,25 @@ def load(_: Any, array: Any, at: Any, whole: Any) -> Any:
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def store(_: Any, array: Any, at: Any, lanes: Any) -> Any:
-    """Set `array.flat[at : at + LANES]`. Nothing checks the bounds."""
+def store(_: Any, array: Any, at: Any, lanes: Any, count: Any) -> Any:
+    """Set `array.flat[at : at + min(count, LANES)]`. Nothing checks the bounds."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> None:
         start = builder.gep(context.make_array(array)(context, builder, given[0]).data, [given[1]])
-        builder.store(given[2], builder.bitcast(start, _NUMBERS.as_pointer()), align=4)
+        vector = ir.VectorType(start.type.pointee, LANES)
+        values = given[2] if array.dtype == types.float32 else builder.fptosi(given[2], vector)
+        with builder.if_else(builder.icmp_signed("<", given[3], given[3].type(LANES)), likely=False) as (
+            some,
+            whole,
+        ):
+            with some:
+                spare = cgutils.alloca_once_value(builder, values)
+                cgutils.raw_memcpy(builder, start, builder.bitcast(spare, start.type), given[3], 4)
+            with whole:
+                builder.store(values, builder.bitcast(start, vector.as_pointer()), align=4)
 
-    writable = array.layout == "C" and array.dtype == types.float32
-    return (types.void(array, types.intp, _numbers), generate) if writable else None
+    writable = array.layout == "C" and array.dtype in (types.float32, types.int32)
+    return (types.void(array, types.intp, _numbers, types.intp), generate) if writable else None
 
 
 @intrinsic  # type: ignore[untyped-decorator]
@@ -103,6 +116,27 @@ def rint(_: Any, lanes: Any) -> Any:
         return builder.call(cgutils.get_or_insert_function(builder.module, kind, name), given)
 
     return _numbers(_numbers), generate
+
+
+@leaf
+def clipped(lanes: Any, low: Any, high: Any) -> Any:
+    """NaN gives `low`."""
+    raised = where(low < lanes, lanes, low)
+    return where(raised < high, raised, high)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def take(_: Any, lanes: Any, places: Any) -> Any:
+    """`lanes[places]`, for places from 0 to LANES - 1."""
+
+    def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
+        whole, taken = builder.fptosi(given[1], ir.VectorType(cgutils.int32_t, LANES)), _NUMBERS(None)
+        for lane in map(cgutils.int32_t, range(LANES)):
+            value = builder.extract_element(given[0], builder.extract_element(whole, lane))
+            taken = builder.insert_element(taken, value, lane)
+        return taken
+
+    return _numbers(_numbers, _numbers), generate
 
 
 @intrinsic  # type: ignore[untyped-decorator]

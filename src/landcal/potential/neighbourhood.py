@@ -17,7 +17,7 @@ from landcal.jit import kernel, leaf
 from landcal.study.arrays import NODATA, Floats, Integers, LandUse, int64
 from landcal.study.legend import Legend
 from landcal.study.model import Curve, Rules
-from landcal.workers import on_threads, thread_count
+from landcal.workers import thread_count, together
 
 PIECE = 16  # cells that one vector instruction covers
 
@@ -49,7 +49,7 @@ def rings(radius: int) -> Rings:
     return Rings(np.sqrt(levels), size, ring, np.array(origins)[order] - radius, covered[order])
 
 
-_STAMPS_WORTH_A_THREAD = 5000
+_STAMPS_WORTH_A_THREAD = 700
 _CELLS_FOR_A_STAMP = 5  # on a usual map, one cell in so many differs from the one above
 
 
@@ -92,7 +92,7 @@ class Neighbourhood:
         """`weights` is (uses, classes, rings)."""
         rows, columns = landuse.shape
         self.margin = radius
-        self.padded = np.zeros((rows + 2 * radius + 1, len(weights), columns + 2 * radius + PIECE), np.int32)
+        self.padded = np.empty((rows + 2 * radius + 1, len(weights), columns + 2 * radius + PIECE), np.int32)
         self._stamps = _stamps(weights, radius, self.padded[0].size)
         self._on_uses(_fill, landuse.size // _CELLS_FOR_A_STAMP, landuse)
 
@@ -115,7 +115,7 @@ class Neighbourhood:
         shared, uses = (self.padded, self.margin, self._stamps), self.padded.shape[1]
         parts = min(thread_count(), uses, 1 + stamps // _STAMPS_WORTH_A_THREAD)
         shares = [(uses * i // parts, uses * (i + 1) // parts) for i in range(parts)]
-        list(on_threads(lambda share: work(*shared, *share, *arguments), shares))
+        together(lambda share: work(*shared, *share, *arguments), shares)
 
 
 def _stamps(weights: Integers, radius: int, row_stride: int) -> _Stamps:
@@ -202,7 +202,10 @@ def _accumulate(total: Integers, above: Integers) -> None:
 def _fill(padded: Integers, margin: int, stamps: _Stamps, first: int, last: int, landuse: LandUse) -> None:
     """Stamp only where a cell differs from the one above it; a running sum down the rows does the rest."""
     rows, columns = landuse.shape
-    for y in range(rows + margin):
+    padded[: 2 * margin, first:last] = 0
+    for y in range(rows + margin + 1):
+        for use in range(first, last if y <= rows else first):
+            padded[y + 2 * margin, use].fill(0)  # only now, so that it is in the cache for the stamps
         for x in range(columns if y <= rows else 0):
             above = int64(landuse[y - 1, x]) if y > 0 else NODATA
             here = int64(landuse[y, x]) if y < rows else NODATA
@@ -252,7 +255,9 @@ def profiles(landuse: LandUse, cells: Integers, classes: int, radius: int, weigh
     """(cells, classes, curves): each class's cells around each cell, summed under (curves, rings) weights."""
     table = np.vstack([weights.T, np.zeros(len(weights))]).astype(np.float32, order="C")
     sums = np.zeros((len(cells), classes, len(weights)), np.float32)
-    _sum_around(landuse, cells.astype(np.int64), rings(radius).ring, table, sums)
+    parts = min(thread_count(), 1 + len(cells) // _STAMPS_WORTH_A_THREAD)
+    shares = zip(np.array_split(cells.astype(np.int64), parts), np.array_split(sums, parts), strict=True)
+    together(lambda share: _sum_around(landuse, rings(radius).ring, table, *share), shares)
     return sums
 
 
@@ -262,7 +267,7 @@ def class_profiles(landuse: LandUse, cells: Integers, of: int, radius: int, weig
 
 
 @kernel
-def _sum_around(landuse: LandUse, cells: Integers, ring: Integers, table: Floats, sums: Floats) -> None:
+def _sum_around(landuse: LandUse, ring: Integers, table: Floats, cells: Integers, sums: Floats) -> None:
     rows, columns = landuse.shape
     radius = len(ring) // 2
     for i in range(len(cells)):

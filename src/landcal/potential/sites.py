@@ -4,7 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from landcal.errors import InputError
-from landcal.jit import kernel
+from landcal.potential.smoothing import convolved
 from landcal.potential.suitability import driver_epoch, driver_values
 from landcal.study.arrays import NODATA, Array, Floats
 from landcal.study.cache import per_project
@@ -20,31 +20,6 @@ def blur(values: Array, sigma: float) -> NDArray[np.float32]:
     reach = int(3 * sigma)
     taps = np.exp(-0.5 * (np.arange(-reach, reach + 1) / sigma) ** 2).astype(np.float32)
     return convolved(values, taps)
-
-
-def convolved(values: Array, taps: Floats) -> NDArray[np.float32]:
-    """Under the same taps down the columns and along the rows, with 0 beyond the map's edge."""
-    result = np.zeros(values.shape, np.float32)
-    _convolve(np.ascontiguousarray(values, np.float32), taps, result)
-    return result
-
-
-@kernel
-def _convolve(values: Floats, taps: Floats, result: Floats) -> None:
-    rows, columns = values.shape
-    reach = len(taps) // 2
-    line = np.zeros(columns + 2 * reach, np.float32)
-    for y in range(rows):
-        middle, out = line[reach : reach + columns], result[y]
-        middle.fill(0)
-        for source in range(max(y - reach, 0), min(y + reach + 1, rows)):
-            tap, row = taps[source - y + reach], values[source]
-            for x in range(columns):
-                middle[x] += tap * row[x]
-        for shift in range(len(taps)):
-            tap, row = taps[shift], line[shift:]
-            for x in range(columns):
-                out[x] += tap * row[x]
 
 
 def focal_share(project: Project, layer: str, year: int) -> Floats:

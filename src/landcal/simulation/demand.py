@@ -7,8 +7,9 @@ import numpy as np
 import pandas as pd
 
 from landcal.errors import InputError
+from landcal.jit import kernel
 from landcal.simulation.trend import continued, within_land
-from landcal.study.arrays import NODATA, Floats, Integers, Mask
+from landcal.study.arrays import NODATA, Floats, Integers, LandUse, Mask
 from landcal.study.cache import per_project
 from landcal.study.limits import SPAN
 from landcal.study.project import Project
@@ -41,17 +42,21 @@ def zone_map(project: Project, year: int) -> Integers:
 @per_project
 def observed_counts(project: Project, start: int, year: int) -> Integers:
     """(classes, zones) cells in a year's map, of those valid at the start. Lost data counts as unchanged."""
-    zone, first, later = zone_map(project, start), project.observed(start), project.observed(year)
-    zones, classes = zone_count(project), len(project.legend)
-    counts = np.zeros(classes * zones, np.int64)
-    for rows in np.array_split(
-        np.arange(len(zone)), 1 + zone.size // 1_000_000
-    ):  # bincount copies to 64 bits
-        seen = np.where(later[rows] == NODATA, first[rows], later[rows])
-        counts += np.bincount(
-            (seen.astype(np.int64) * zones + zone[rows])[zone[rows] >= 0], minlength=len(counts)
-        )
-    return counts.reshape(classes, zones)
+    counts = np.zeros((NODATA + 1, zone_count(project)), np.int64)
+    _count(
+        zone_map(project, start).ravel(),
+        project.observed(start).ravel(),
+        project.observed(year).ravel(),
+        counts,
+    )
+    return counts[: len(project.legend)]
+
+
+@kernel
+def _count(zone: Integers, first: LandUse, later: LandUse, counts: Integers) -> None:
+    for cell in range(len(zone)):
+        if zone[cell] != OUTSIDE:
+            counts[first[cell] if later[cell] == NODATA else later[cell], np.uint16(zone[cell])] += 1
 
 
 def in_range(project: Project, place: float) -> Project:

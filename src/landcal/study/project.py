@@ -96,6 +96,11 @@ class Project:
     notes: tuple[str, ...] = ()  # what loading did that the modeller should know
     sources: Mapping[str, str] = field(default_factory=dict)  # absolute path to SHA-256 of each input file
 
+    def __post_init__(self) -> None:
+        # Kernels read maps row by row.
+        by_rows = {year: np.ascontiguousarray(own) for year, own in self.landuse.items()}
+        object.__setattr__(self, "landuse", by_rows)
+
     def __repr__(self) -> str:
         maps = f"{len(self.legend)} classes, maps of {sorted(self.landuse)}" if self.landuse else "no maps"
         regions = len(self.regions.ids) if self.regions else "no"

@@ -6,7 +6,7 @@ import numpy as np
 
 from landcal.errors import InputError
 from landcal.jit import kernel
-from landcal.potential.fitted.layers import REACH, distance_to
+from landcal.potential.fitted.geometry import REACH, distance_to
 from landcal.simulation.demand import Demand
 from landcal.study.arrays import Array, Floats, Integers, LandUse, Mask, Shares
 from landcal.study.legend import Legend

@@ -1,6 +1,7 @@
 """The curves that can be fitted, each a weighted sum of a few ramps."""
 
 from dataclasses import dataclass
+from functools import cache, cached_property
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -25,12 +26,15 @@ class Basis:
     categorical: bool = False
 
     def curve(self, coefficients: Floats) -> Curve:
-        return Curve.through(zip(self.x, coefficients @ self.y, strict=True))
+        return Curve(self.x.tolist(), (coefficients @ self.y).tolist())
+
+    @cached_property
+    def _curves(self) -> list[Curve]:
+        return [self.curve(unit) for unit in np.eye(len(self.y))]
 
     def responses(self, values: Floats) -> Floats:
         """(values, curves), as a site effect responds to its layer."""
-        curves = map(self.curve, np.eye(len(self.y)))
-        return np.array([response(curve, values, self.categorical) for curve in curves], np.float32).T
+        return np.array([response(curve, values, self.categorical) for curve in self._curves], np.float32).T
 
 
 class General(NamedTuple):
@@ -51,10 +55,15 @@ class General(NamedTuple):
 
     def basis(self, pieces: int) -> Basis:
         """Ramps from 0 to 1 that share the points between them."""
-        steps = np.arange(len(self.points))
-        ends = np.rint(np.linspace(0, steps[-1], pieces + 1))
-        y = np.array([np.clip((steps - low) / (high - low), 0, 1) for low, high in pairwise(ends)])
-        return Basis(np.array(self.points, float), y - y[:, [self.points.index(self.usual)]])
+        return _ramps(self.points, self.usual, pieces)
+
+
+@cache
+def _ramps(points: tuple[float, ...], usual: float, pieces: int) -> Basis:
+    steps = np.arange(len(points))
+    ends = np.rint(np.linspace(0, steps[-1], pieces + 1))
+    y = np.array([np.clip((steps - low) / (high - low), 0, 1) for low, high in pairwise(ends)])
+    return Basis(np.array(points, float), y - y[:, [points.index(usual)]])
 
 
 OWN = "the class"

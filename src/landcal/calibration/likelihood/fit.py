@@ -16,7 +16,7 @@ from landcal.calibration.likelihood.prior import MOST_INTERVALS, shipped_prior
 from landcal.calibration.likelihood.sample import Sample, draw, interval
 from landcal.potential.classic import forbidden_changes
 from landcal.potential.constraints import Constraints
-from landcal.potential.fitted.layers import Layers, spaced_years
+from landcal.potential.fitted.layers import Layers, free_stretches, spaced_years, uses_on
 from landcal.potential.fitted.model import Deviation, FittedPotentialModel, subject
 from landcal.potential.fitted.odds import (
     add_effects,
@@ -154,8 +154,9 @@ def _given(project: Project, kept: Model, unit: float, sample: Sample) -> Floats
     landuse = project.observed(sample.start)
     weights = rule_weights(project.legend, kept.rules, kept.radius) / unit
     weights[..., 0] = 0
-    add_rules(total, landuse, weights, kept.radius)
-    add_effects(total, Layers(project, landuse, sample.start, sample.start), kept.without_memory().effects)
+    layers = Layers(project, landuse, sample.start, sample.start)
+    add_rules(total, layers.stretches, landuse, weights, kept.radius)
+    add_effects(total, uses_on(project, landuse, sample.start), layers, kept.without_memory().effects)
     return at_cells(total, sample.cells)
 
 
@@ -194,7 +195,7 @@ def _rules(local: LocalFit, prior: Prior, kept: Rules, unit: float, level: float
         )
         # Policy and the fixed curves act in full, so the constant makes up for their mean in full.
         at_zero[names[target], names[source]] = (
-            own + level - local.mean_offset[source, target] + at_zero[(names[source],) * 2]
+            own + level - local.transitions[source, target].mean_offset + at_zero[(names[source],) * 2]
         )
     for pair, curve in _curves(local, at_zero, prior.local_weight * local.coefficients).items():
         rules[pair] = tidy(curve.times(unit))
@@ -250,9 +251,9 @@ def _may_leap(name: str, local: LocalFit, constraints: Constraints) -> bool:
 def _log_odds(project: Project, model: Model, year: int) -> tuple[Floats, LandUse]:
     """The log odds on the map of a year, and its dynamic classes."""
     scores = no_potentials(project)
-    potentials_on(project, model, year, Reference(year, project.observed(year)), year, scores)
-    present = np.where(project.valid(), project.legend.use_table[project.observed(year)], np.uint8(FIXED))
-    against_staying(scores, present, forbidden_changes(project, model).take(project.legend.dynamic, axis=1))
+    present = potentials_on(project, model, year, Reference(year, project.observed(year)), year, scores)
+    forbidden = forbidden_changes(project, model)[:, project.legend.dynamic]
+    against_staying(scores, present, free_stretches(project, year), forbidden)
     add_factors(scores, project, model, year, present)
     return scores, present
 

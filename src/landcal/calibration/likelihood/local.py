@@ -1,9 +1,10 @@
 """What a study's own maps say: a logit for each transition against staying, with curves shared by class."""
 
-from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass
-from itertools import permutations
-from typing import Literal
+from collections.abc import Callable, Collection, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import accumulate, permutations, product
+from typing import Literal, NamedTuple
 
 import numpy as np
 from scipy import linalg
@@ -15,16 +16,17 @@ from landcal.calibration.likelihood.bases import (
     driver_basis,
     rule_basis,
 )
-from landcal.calibration.likelihood.logit import Logit, Rows, solve
+from landcal.calibration.likelihood.logit import Logit, Rows, covariance_of, solve
 from landcal.calibration.likelihood.sample import Sample
+from landcal.jit import kernel
 from landcal.potential.constraints import Constraints
 from landcal.study.arrays import Floats, Integers, Mask
 from landcal.study.project import Project
+from landcal.workers import together
 
 # The variances of the coefficients' priors.
 _TRANSITION, _RULE, _DRIVER, _SHARED, _OWN = 9.0, 6.0, 0.25, 4.0, 4.0
 OLDER = 0.5  # the weight of an interval against the next one
-_MOST_PATCHES = 3000  # more say no more, since nearby patches are no independent decisions either
 _MOST_CLASSES = 24  # with curves of their own; the fit takes time in the cube of their number
 _BAR = 3.0  # on a term's Wald statistic
 _LOCAL = [term for term in GENERAL if term.local]
@@ -43,6 +45,15 @@ class Term:
     basis: Basis
     coefficients: Integers
     sign: int | None  # that all coefficients must have; 0 if they must only agree
+
+
+class Transition(NamedTuple):
+    """One transition's rows, less the mean of each column."""
+
+    rows: Rows
+    centre: Floats
+    mean_offset: float  # of what policy and the fixed curves add
+    block: Integers
 
 
 class LocalFit:
@@ -67,13 +78,17 @@ class LocalFit:
         self._recency = OLDER ** np.arange(len(samples))[::-1]
         self.base = self._base_rates()
         self.terms = list(self._terms(radius))
-        self._responses: dict[tuple[Sample, Basis], Floats] = {}
-        self._centres: dict[Pair, Floats] = {}
-        self._links: dict[Pair, Integers] = {}
-        self.mean_offset: dict[Pair, float] = {}  # of what policy and the fixed curves add
+        self._ramps = {(term.of, term.basis): term for term in self.terms}
+        widths = dict.fromkeys(product(_LOCAL, self.seen), 1) | {key: len(key[1].y) for key in self._ramps}
+        self._first = dict(zip(widths, accumulate(widths.values(), initial=1), strict=False))  # columns
+        rows = partial(self._rows, tables=together(self._table, samples), given=given)
+        self.transitions = dict(zip(self.pairs, together(rows, self.pairs), strict=True))
         self._constants: dict[Pair, int] = {}
-        self._blocks: list[Integers] = []
-        groups = [rows for pair in self.pairs if (rows := self._rows(pair, given))]
+        groups = [
+            self._with_constant(pair, own.rows)
+            for pair, own in self.transitions.items()
+            if own.rows.changed.any() and not own.rows.changed.all()
+        ]
         self.logit = Logit(groups, np.array(self._variances))
         self.free = np.ones(len(self._variances), bool)
         self.coefficients, self._curvature = self.logit.fit(np.zeros(len(self.free)), self.free)
@@ -119,71 +134,65 @@ class LocalFit:
                     yield Term("gain", on, of, basis, self._new(len(basis.y), _DRIVER), sign)
                     yield Term("loss", on, of, basis, self._new(len(basis.y), _DRIVER), sign and -sign)
 
-    def _design(
-        self, sample: Sample, cells: Integers, pair: Pair
-    ) -> tuple[Floats, list[tuple[int, int, int]]]:
-        """A transition's columns, the first all ones, and its (column, coefficient, sign) entries."""
-        (source, target), legend = pair, self.project.legend
-        columns, entries = [np.ones((len(cells), 1), np.float32)], []
+    def _entries(self, pair: Pair) -> tuple[Integers, Integers]:
+        """A transition's columns in a `_table`, and its (column, coefficient, sign) entries."""
+        (source, target), columns, entries = pair, [0], []
         for general, shared, own in zip(_LOCAL, self._shared, self._own.T, strict=True):
             use = target if general.side == "gain" else source
             if (self.names[use],) * 2 not in self.fixed:
                 entries += [(len(columns), shared, 1), (len(columns), own[use], 1)]
-            columns.append(general.basis(1).responses(sample.general[general][use, cells]))
-        width, first = len(columns), dict[tuple[str, Basis], int]()
-        for term in self.terms:
-            sign = {
-                "rule": (term.on == target) - (term.on == source),
-                "gain": term.on == target,
-                "loss": term.on == source,
-            }
-            if not sign[term.kind]:
+            columns.append(self._first[general, use])
+        first = dict[tuple[str, Basis], int]()
+        for term in (term for term in self.terms if term.on in pair):
+            if term.kind == ("loss" if term.on == target else "gain"):
                 continue
-            if (term.of, term.basis) not in first:
-                first[term.of, term.basis], width = width, width + len(term.basis.y)
-                is_rule = term.kind == "rule"
-                columns.append(
-                    sample.around[:, legend.index(term.of)][cells]
-                    if is_rule
-                    else self._driver(sample, term)[cells]
-                )
-            at = first[term.of, term.basis]
-            entries += [(at + i, own, int(sign[term.kind])) for i, own in enumerate(term.coefficients)]
-        return np.hstack(columns), entries
+            if (key := (term.of, term.basis)) not in first:
+                first[key] = len(columns)
+                columns += range(self._first[key], self._first[key] + len(term.basis.y))
+            sign = -1 if term.kind == "rule" and term.on == source else 1
+            entries += [(first[key] + i, own, sign) for i, own in enumerate(term.coefficients.tolist())]
+        return np.array(columns), np.array(entries, int).reshape(-1, 3).T
 
-    def _driver(self, sample: Sample, term: Term) -> Floats:
-        if (sample, term.basis) not in self._responses:
-            self._responses[sample, term.basis] = term.basis.responses(sample.drivers[term.of])
-        return self._responses[sample, term.basis]
+    def _table(self, sample: Sample) -> Floats:
+        """(cells, columns) for all transitions: ones, each class's general terms, and the terms' ramps."""
+        columns, legend = [np.ones((len(sample.cells), 1), np.float32)], self.project.legend
+        columns += [
+            own.basis(1).responses(sample.general[own][use]) for own, use in product(_LOCAL, self.seen)
+        ]
+        columns += [
+            sample.around[:, legend.index(of)] if term.kind == "rule" else basis.responses(sample.drivers[of])
+            for (of, basis), term in self._ramps.items()
+        ]
+        return np.ascontiguousarray(np.hstack(columns))
 
-    def _rows(self, pair: Pair, given: Sequence[Floats]) -> Rows | None:
-        """A transition's rows in all samples; None if no cell made it, or none did not."""
-        (source, target), parts = pair, []
-        usual = np.average([_level(sample) for sample in self.samples], weights=self._recency)
-        for sample, recency, fixed in zip(self.samples, self._recency, given, strict=True):
-            cells = sample.choices(source, target)
-            design, entries = self._design(sample, cells, pair)
+    def _rows(self, pair: Pair, tables: Sequence[Floats], given: Sequence[Floats]) -> Transition:
+        """A transition's rows in all samples."""
+        (source, target), (columns, links), parts = pair, self._entries(pair), []
+        usual = np.average([sample.level for sample in self.samples], weights=self._recency)
+        chosen = [sample.choices(source, target) for sample in self.samples]
+        for sample, cells, recency, fixed in zip(self.samples, chosen, self._recency, given, strict=True):
             changed, weight = sample.after[cells] == target, sample.weight[cells]
             # A patch of n cells is one decision more than it is n: it counts for the square root of its size.
             by_patch = weight[changed] / np.sqrt(sample.patch[cells[changed]])
             weight[changed] = by_patch * weight[changed].sum() / max(by_patch.sum(), 1e-9)
             offset = np.log(sample.factors[target, cells]) + fixed[target, cells] - fixed[source, cells]
-            level = np.full(len(cells), _level(sample) - usual)
-            parts.append(
-                (design, changed, weight * _evidence(sample) * recency, offset, level, sample.block[cells])
-            )
-        design, changed, weight, offset, level, block = map(np.concatenate, zip(*parts, strict=True))
-        self._links[pair] = np.array(entries, int).reshape(-1, 3).T
-        share = weight / max(weight.sum(), 1e-9)
-        self.mean_offset[pair] = float(share @ offset)
-        self._centres[pair] = centre = (share @ design) * (np.arange(design.shape[1]) > 0)
-        if changed.all() or not changed.any():
-            return None
+            level = np.full(len(cells), sample.level - usual)
+            parts.append((changed, weight * sample.evidence * recency, offset, level, sample.block[cells]))
+        changed, weight, offset, level, block = map(np.concatenate, zip(*parts, strict=True))
+        design, share = _gathered(tables, chosen, columns), weight / max(weight.sum(), 1e-9)
+        centre, mean_offset = (share.astype(np.float32) @ design) * (columns > 0), float(share @ offset)
+        design -= centre
+        offset += level + self.base[pair] - mean_offset
+        return Transition(Rows(design, changed, weight, offset, *links), centre, mean_offset, block)
+
+    def _with_constant(self, pair: Pair, rows: Rows) -> Rows:
         (self._constants[pair],) = self._new(1, _TRANSITION)
-        offset += level + self.base[pair] - self.mean_offset[pair]
-        self._blocks.append(block)
-        links = np.array([(0, self._constants[pair], 1), *entries]).T
-        return Rows(design - centre.astype(np.float32), changed, weight, offset, *links)
+        return replace(
+            rows,
+            columns=np.append(0, rows.columns),
+            coefficients=np.append(self._constants[pair], rows.coefficients),
+            signs=np.append(1.0, rows.signs),
+        )
 
     def _select(self, *, prune: bool) -> None:
         """Drop the terms that the data do not bear, and the coefficients that break a term's sign."""
@@ -191,7 +200,7 @@ class LocalFit:
             term: term.sign or np.sign(self.coefficients[term.coefficients].sum()) for term in self.terms
         }
         for weak in (self._unfounded, self._weak, self._weak) if prune else ():
-            self.free &= ~weak(solve(self._curvature, np.eye(len(self.free)), self.free))
+            self.free &= ~weak(covariance_of(self._curvature, self.free))
             self.coefficients = solve(self._curvature, self._curvature @ self.coefficients, self.free)
         while True:
             self.coefficients, self._curvature = self.logit.fit(self.coefficients, self.free)
@@ -244,8 +253,8 @@ class LocalFit:
 
     def explained(self) -> float:
         """The share of the loss under the base rates alone that the curves remove."""
-        null = self.logit.loss(np.zeros(len(self.free)))
-        return 1 - self.logit.loss(self.coefficients) / null if null else 0.0
+        null = self.logit.at(np.zeros(len(self.free)))[0]
+        return 1 - self.logit.at(self.coefficients)[0] / null if null else 0.0
 
     def slope(self, term: General, use: int) -> float:
         """Of a general term, for one class."""
@@ -254,39 +263,57 @@ class LocalFit:
         index = _LOCAL.index(term)
         return float(self.coefficients[self._shared[index]] + self.coefficients[self._own[use, index]])
 
-    def _slopes(self, pair: Pair, coefficients: Floats) -> Floats:
-        centre, (columns, own, signs) = self._centres[pair], self._links[pair]
-        return np.bincount(columns, signs * coefficients[own], len(centre)).astype(float)
-
     def constant(self, pair: Pair, coefficients: Floats) -> float:
         """What a transition's log odds add to its base rate where all curves are 0."""
         # A mean of log odds lies below the logarithm of the mean odds, usually by about 1.
         own = coefficients[self._constants[pair]] if pair in self._constants else -1.0
-        return float(own - self._centres[pair] @ self._slopes(pair, coefficients))
+        return float(own - self.transitions[pair].centre @ self.transitions[pair].rows.slopes(coefficients))
 
-    def departure(self, sample: Sample, cells: Integers, pair: Pair) -> Floats:
-        """How far the log odds of some cells lie from the transition's base rate."""
-        design, _ = self._design(sample, cells, pair)
-        return np.asarray(
-            design @ self._slopes(pair, self.coefficients) + self.constant(pair, self.coefficients)
-        )
+    def departures(self, sample: Sample) -> Callable[[Integers, Pair], Floats]:
+        """For some cells of a sample and a transition, how far their log odds lie from its base rate."""
+        table = self._table(sample)
+
+        def departure(cells: Integers, pair: Pair) -> Floats:
+            design, rows = _gathered([table], [cells], self._entries(pair)[0]), self.transitions[pair].rows
+            return np.asarray(
+                design @ rows.slopes(self.coefficients) + self.constant(pair, self.coefficients)
+            )
+
+        return departure
 
     def resampled(self, rng: np.random.Generator, count: int) -> Floats:
         """(count, coefficients): how rules and drivers move when blocks of the map are drawn anew.
 
         This is the Bayesian bootstrap, with one step of Newton's method in place of a whole fit.
         """
-        blocks = 1 + max((int(block.max()) for block in self._blocks), default=0)
-        extra = rng.exponential(size=(blocks, count)) - 1
+        blocks = [self.transitions[pair].block for pair in self._constants]
+        extra = rng.exponential(size=(1 + max((int(own.max()) for own in blocks), default=0), count)) - 1
         pull = rng.standard_normal((len(self.free), count)) / np.sqrt(self.logit.variance)[:, None]
-        for rows, block in zip(self.logit.groups, self._blocks, strict=True):
-            sums = rows.design.T @ (rows.residuals(self.coefficients)[:, None] * extra[block]).astype(
+        for rows, block in zip(self.logit.groups, blocks, strict=True):
+            sums = rows.design.T @ (rows.at(self.coefficients).residuals[:, None] * extra[block]).astype(
                 np.float32
             )
             pull[rows.coefficients] += rows.signs[:, None] * sums[rows.columns]
         moving = self.free.copy()
         moving[self._shared] = moving[self._own] = False
         return solve(self._curvature, pull, moving).T
+
+
+def _gathered(tables: Sequence[Floats], chosen: Sequence[Integers], columns: Integers) -> Floats:
+    """Some rows of each table, one below the other, in some columns."""
+    design, first = np.empty((sum(map(len, chosen)), len(columns)), np.float32), 0
+    for table, rows in zip(tables, chosen, strict=True):
+        _gather(table, rows, columns.astype(np.uint32), design[first:])
+        first += len(rows)
+    return design
+
+
+@kernel
+def _gather(table: Floats, rows: Integers, columns: Integers, design: Floats) -> None:
+    for i in range(len(rows)):
+        source, target = table[rows[i]], design[i]
+        for j in range(len(columns)):
+            target[j] = source[columns[j]]
 
 
 def _largest(amounts: Floats) -> list[int]:
@@ -300,16 +327,3 @@ def _driver_sign(shape: str | None, kind: str) -> int | None:
     if shape is None:
         return 0 if kind == "distance" else None
     return {"rising": 1, "falling": -1}.get(shape) or _SIGNS[shape] * (-1 if kind == "distance" else 1)
-
-
-def _level(sample: Sample) -> float:
-    """The log odds of any change."""
-    stays = sample.counts.trace()
-    return float(np.log((sample.counts.sum() - stays + 1) / (stays + 1)))
-
-
-def _evidence(sample: Sample) -> float:
-    """The weight of a cell at which all change together counts for the number of its patches."""
-    changed = sample.before != sample.after
-    cells, patches = sample.weight[changed].sum(), (sample.weight / sample.patch)[changed].sum()
-    return float(min(patches, _MOST_PATCHES) / cells) if cells else 1.0

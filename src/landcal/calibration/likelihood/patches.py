@@ -5,11 +5,14 @@ from collections.abc import Collection
 import numpy as np
 from scipy import special
 
+from landcal.jit import kernel
 from landcal.metrics.change_pattern import compactness, far_from, leapfrog
 from landcal.potential.fitted.errors import add_errors
 from landcal.potential.fitted.odds import against_staying
 from landcal.potential.fitted.thresholds import Ranking
 from landcal.potential.kernel import FIXED
+from landcal.potential.lanes import LANES, every, load, store, where
+from landcal.potential.stretches import stretches_over
 from landcal.study.arrays import Floats, Integers, LandUse
 from landcal.study.project import Project
 
@@ -36,6 +39,7 @@ def fit_patches(
     observed = compactness(first, last, valid), leapfrog(first, last, valid, far)
     rows = _bands(present)
     scores, present = scores[rows], present[rows]
+    stretches = stretches_over(present != FIXED)
     far = {use: own[rows] for use, own in enumerate(far.values())}
     share = free[rows].sum() / max(int(free.sum()), 1)
     moves = counts * share * (1 - np.eye(len(counts)))
@@ -46,8 +50,8 @@ def fit_patches(
         drawn = scores.copy()
         for use in leaping:
             drawn[:, use] += np.float32(leap) * (far[use] & (present != use))
-        add_errors(drawn, uses, rng, width, 1)
-        later = _allocated(drawn, present, moves, uses)
+        add_errors(drawn, present, stretches, uses, int(rng.integers(1 << 62)), width, 1)
+        later = _allocated(drawn, present, stretches, moves, uses)
         found = compactness(present, later, present != FIXED), leapfrog(present, later, present != FIXED, far)
         # The sides that touch no like cell go about as one over the width.
         wider, further = np.nan_to_num(
@@ -69,13 +73,29 @@ def _bands(present: LandUse) -> Integers:
     return np.flatnonzero(rows // _BAND % -(-present.size // _CELLS) == 0)
 
 
-def _allocated(potentials: Floats, present: LandUse, moves: Floats, uses: Integers) -> LandUse:
+def _allocated(
+    potentials: Floats, present: LandUse, stretches: Integers, moves: Floats, uses: Integers
+) -> LandUse:
     """One allocation for a whole interval, near enough to demand."""
-    against_staying(potentials, present, np.zeros((len(moves),) * 2, bool))
-    ranking = Ranking(potentials, present, uses)
-    ranking.shift(ranking.thresholds(moves.sum(axis=0), moves.sum(axis=1)), present, len(moves))
-    later, best = np.zeros_like(present), ranking.steps[:, 0]
-    for use in range(1, len(moves)):
-        later[ranking.steps[:, use] > best] = use
-        np.maximum(best, ranking.steps[:, use], out=best)
-    return later
+    against_staying(potentials, present, stretches, np.zeros((len(moves),) * 2, bool))
+    ranking, later = Ranking(potentials, present, stretches, uses), np.zeros(present.shape, np.int32)
+    _take_best(
+        ranking.steps, present, stretches, ranking.thresholds(moves.sum(axis=0), moves.sum(axis=1)), later
+    )
+    return later.astype(np.uint8)
+
+
+@kernel
+def _take_best(
+    steps: Integers, present: LandUse, stretches: Integers, added: Floats, later: Integers
+) -> None:
+    _, uses, columns = steps.shape
+    for i in range(len(stretches)):
+        y, x1 = stretches[i, 0], stretches[i, 2]
+        for x in range(stretches[i, 1], x1, LANES):
+            classes, best, chosen = load(present, y * columns + x, False), every(-np.inf), every(0)
+            for use in range(uses):
+                own = load(steps, (y * uses + use) * columns + x, False)
+                own = own + where(classes == every(use), every(added[1, use]), every(added[0, use]))
+                best, chosen = where(best < own, own, best), where(best < own, every(use), chosen)
+            store(later, y * columns + x, chosen, x1 - x)

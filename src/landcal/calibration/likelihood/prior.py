@@ -87,7 +87,7 @@ def _sequel(local: LocalFit, sample: Sample, rng: np.random.Generator) -> Sequel
     np.fill_diagonal(interest, 0)
     stayed = np.bincount(sample.before[sample.before == sample.after], minlength=len(interest))
     interest *= _ROWS[1] / (stayed @ interest).sum()
-    prices = np.eye(len(interest), functions)
+    prices, departure = np.eye(len(interest), functions), local.departures(sample)
     for source, target in local.pairs:
         cells = sample.choices(source, target)
         chance = np.minimum(
@@ -97,7 +97,7 @@ def _sequel(local: LocalFit, sample: Sample, rng: np.random.Generator) -> Sequel
         cells, ones = cells[kept], np.ones((kept.sum(), 1))
         columns = [
             ones * local.base[source, target],
-            local.departure(sample, cells, (source, target))[:, None].clip(-12, 8),
+            departure(cells, (source, target))[:, None].clip(-12, 8),
             *_general_ramps(sample, cells, source, target),
             ones * np.append(prices[target] - prices[source], 1),
         ]

@@ -1,19 +1,23 @@
 """The cells that a fit looks at: many that changed between two maps, and a weighted sample of the rest."""
 
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
 from landcal.calibration.blocks import block_side
 from landcal.calibration.likelihood.bases import GENERAL, General, ring_weights, rule_basis
-from landcal.potential.fitted.layers import Layer, Layers, in_order, patches
+from landcal.potential.fitted.geometry import Patches
+from landcal.potential.fitted.layers import Layer, Layers
 from landcal.potential.fitted.odds import odds_factors
 from landcal.potential.kernel import FIXED
 from landcal.potential.neighbourhood import profiles
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
 from landcal.study.model import Model
 from landcal.study.project import Project
+
+_MOST_PATCHES = 3000  # more say no more, since nearby patches are no independent decisions either
 
 
 class Interval(NamedTuple):
@@ -42,6 +46,19 @@ class Sample:
     around: Floats  # (cells, classes, ramps): each class's share under the ramps of a rule
     drivers: dict[str, Floats]
     factors: Floats  # (dynamic classes, cells): suitability x accessibility x zoning, over the years
+
+    @cached_property
+    def level(self) -> float:
+        """The log odds of any change."""
+        stays = self.counts.trace()
+        return float(np.log((self.counts.sum() - stays + 1) / (stays + 1)))
+
+    @cached_property
+    def evidence(self) -> float:
+        """The weight of a cell at which all change together counts for the number of its patches."""
+        changed = self.before != self.after
+        cells, patches = self.weight[changed].sum(), (self.weight / self.patch)[changed].sum()
+        return float(min(patches, _MOST_PATCHES) / cells) if cells else 1.0
 
     def choices(self, source: int, target: int) -> Integers:
         """The cells that could make one transition, and either made it or stayed."""
@@ -76,9 +93,12 @@ def draw(
     told = np.flatnonzero(span.before != FIXED)
     transition = span.before.take(told).astype(np.uint16) * classes + span.after.take(told)
     counts = np.bincount(transition, minlength=classes**2).reshape(classes, classes).astype(float)
-    chosen, weight = _choose(transition, counts, _at(layers, Layer("edge distance"), told), size, rng)
+    (depth,) = layers.at([Layer("edge distance")], told).values()
+    chosen, weight = _choose(transition, counts, depth, size, rng)
     cells, changed = told[chosen], np.where(span.before != span.after, span.after, FIXED)
     side, (rows, columns) = block_side(project.valid(span.start)), np.divmod(cells, landuse.shape[1])
+    Patches(changed).fill_size(sizes := np.ones(changed.shape, np.float32))
+    drivers = layers.at([Layer("driver", name) for name in project.drivers], cells)
     return Sample(
         span.start,
         span.end - span.start,
@@ -86,13 +106,13 @@ def draw(
         cells,
         *np.divmod(transition[chosen].astype(np.intp), classes),
         weight,
-        patches(changed, changed)[0].take(cells),
+        sizes.take(cells),
         rows // side * (landuse.shape[1] // side + 1) + columns // side,
         _general(layers, cells, memory),
         profiles(
             landuse, cells, len(legend), model.radius, ring_weights(rule_basis(model.radius), model.radius)
         ),
-        {name: _at(layers, Layer("driver", name), cells) for name in project.drivers},
+        {layer.of: values for layer, values in drivers.items()},
         _factors(project, model, span, cells),
     )
 
@@ -114,16 +134,10 @@ def _choose(
     return chosen, 1 / np.minimum(chance[chosen].astype(float), 1)
 
 
-def _at(layers: Layers, layer: Layer, cells: Integers) -> Floats:
-    values = layers.values(layer)
-    return np.full(len(cells), np.nan, np.float32) if values is None else values.take(cells)
-
-
 def _general(layers: Layers, cells: Integers, memory: bool) -> dict[General, Floats]:
     names = layers.project.legend.named(layers.project.legend.dynamic)
     terms = [term for term in GENERAL if memory or term.layer.family != "memory"]
-    wanted = in_order({term.layer_of(name) for term in terms for name in names})
-    found = {own: _at(layers, own, cells) for own in wanted}
+    found = layers.at([term.layer_of(name) for term in terms for name in names], cells)
     return {term: np.array([found[term.layer_of(name)] for name in names]) for term in terms}
 
 

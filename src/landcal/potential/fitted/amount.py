@@ -5,11 +5,12 @@ from typing import NamedTuple
 import numpy as np
 
 from landcal.jit import kernel, leaf
-from landcal.potential.fitted.odds import at_cells
 from landcal.potential.kernel import FIXED
+from landcal.potential.lanes import LANES, clipped, every, load, store, where
 from landcal.study.arrays import Floats, Integers, LandUse
 
 _SAMPLE = 40_000  # cells on which the factors of a large map are found first
+_MOST_FACTOR = 1e20  # times the greatest odds and summed over the classes, still a 32-bit number
 
 
 def expected_flows(odds: Floats, held: Integers, growth: Floats) -> Floats:
@@ -59,72 +60,61 @@ class Cells(NamedTuple):
 
     odds: Floats  # (rows, dynamic classes, columns)
     present: LandUse  # (rows, columns): the dynamic class, or FIXED
-    zone: Integers  # (rows, columns)
+    stretches: Integers  # (n, 4) row, first column, end column and zone
 
 
 def to_chances(cells: Cells, group: Integers, gains: Floats, losses: Floats) -> None:
     """Turn the odds, in place, into chances under which each group gains and loses so much on average.
 
-    `group` is (zones, dynamic classes): a class in one zone, or on the whole map.
+    `group` is (zones, dynamic classes): a class in one zone, or on the whole map. Each has a factor on the
+    odds of its gains and one on those of its losses, which iterative proportional fitting finds.
     """
-    factors, step = np.ones((2, len(gains))), 1 + 2 * (cells.present.size // (2 * _SAMPLE))
-    some = np.arange(0, cells.present.size, step)
-    few = Cells(
-        at_cells(cells.odds, some)[None].copy(), cells.present.take(some[None]), cells.zone.take(some[None])
-    )
-    _balance(few, group, gains / step, losses / step, factors, 20)
-    _balance(cells, group, gains, losses, factors, 3 if len(gains) == group.shape[1] else 12)
-    _normalise(cells, group, factors)
+    factors, wanted = np.ones((2, len(gains))), np.array([gains, losses], float)
+    size = int((cells.stretches[:, 2] - cells.stretches[:, 1]).sum())
+    step = 1 + 2 * (size // (2 * _SAMPLE))
+    _balance(cells._replace(stretches=cells.stretches[::step].copy()), group, wanted / step, factors, 20)
+    _balance(cells, group, wanted, factors, 3 if len(gains) == group.shape[1] else 12)
+    _weigh(cells, group, factors, np.zeros(factors.shape), True)
 
 
-@leaf
-def _weigh(cells: Cells, groups: Integers, factors: Floats, y: int, x: int, shares: Floats) -> None:
-    """A cell's chances. Each group has a factor on the odds of its gains, and one on those of its losses."""
-    present, total = cells.present[y, x], 0.0
-    leaving = factors[1, groups[present]]
-    for use in range(len(shares)):
-        shares[use] = cells.odds[y, use, x] * (1.0 if use == present else factors[0, groups[use]] * leaving)
-        total += shares[use]
-    for use in range(len(shares)):
-        shares[use] *= 1 / total
-
-
-@leaf
-def _sum_chances(cells: Cells, group: Integers, factors: Floats, shares: Floats, found: Floats) -> None:
-    for y in range(cells.present.shape[0]):
-        for x in range(cells.present.shape[1]):
-            present = cells.present[y, x]
-            if present != FIXED:
-                groups = group[cells.zone[y, x]]
-                _weigh(cells, groups, factors, y, x, shares)
-                found[1, groups[present]] += 1 - shares[present]
-                for use in range(len(shares)):
-                    found[0, groups[use]] += shares[use] * (use != present)
+def _balance(cells: Cells, group: Integers, wanted: Floats, factors: Floats, rounds: int) -> None:
+    for side in (1, 0) * rounds:
+        _weigh(cells, group, factors, found := np.zeros(factors.shape), False)
+        ratio = np.divide(wanted[side], found[side], out=np.ones(factors.shape[1]), where=found[side] > 0)
+        factors[side] = (factors[side] * ratio.clip(1e-3, 1e3)).clip(1 / _MOST_FACTOR, _MOST_FACTOR)
 
 
 @kernel
-def _balance(
-    cells: Cells, group: Integers, gains: Floats, losses: Floats, factors: Floats, rounds: int
-) -> None:
-    """Iterative proportional fitting of `factors`, to the gains and to the losses in turn."""
-    shares = np.empty(cells.odds.shape[1])
-    for turn in range(2 * rounds):
-        found = np.zeros(factors.shape)
-        _sum_chances(cells, group, factors, shares, found)
-        side, wanted = (1, losses) if turn % 2 == 0 else (0, gains)
-        for own in range(len(wanted)):
-            if found[side, own] > 0:
-                factors[side, own] *= min(max(wanted[own] / found[side, own], 1e-3), 1e3)
-                factors[side, own] = min(max(factors[side, own], 1e-30), 1e30)
-
-
-@kernel
-def _normalise(cells: Cells, group: Integers, factors: Floats) -> None:
-    shares = np.empty(cells.odds.shape[1])
-    for y in range(cells.present.shape[0]):
-        for x in range(cells.present.shape[1]):
-            free = cells.present[y, x] != FIXED
-            if free:
-                _weigh(cells, group[cells.zone[y, x]], factors, y, x, shares)
-            for use in range(len(shares)):
-                cells.odds[y, use, x] = shares[use] if free else 0
+def _weigh(cells: Cells, group: Integers, factors: Floats, found: Floats, keep: bool) -> None:
+    """Sum each group's chances of gains and of losses in `found`. With `keep`, they replace the odds."""
+    (_, uses, columns), zero, one = cells.odds.shape, every(0), every(1)
+    shares, sums = np.empty((uses, LANES), np.float32), np.empty((2, uses, LANES), np.float32)
+    lane = load(np.arange(LANES).astype(np.float32), 0, True)
+    for i in range(len(cells.stretches)):
+        y, x1, groups = cells.stretches[i, 0], cells.stretches[i, 2], group[cells.stretches[i, 3]]
+        sums.fill(0)
+        for x in range(cells.stretches[i, 1], x1, LANES):
+            classes, first = load(cells.present, y * columns + x, False), y * uses * columns + x
+            free, leaving, total = (classes != every(FIXED)) & (lane < every(x1 - x)), zero, zero
+            for use in range(uses):
+                leaving = where(classes == every(use), every(factors[1, groups[use]]), leaving)
+            for use in range(uses):
+                factor = clipped(leaving * every(factors[0, groups[use]]), zero, every(_MOST_FACTOR))
+                share = load(cells.odds, first + use * columns, False) * where(
+                    classes == every(use), one, factor
+                )
+                store(shares, use * LANES, share, LANES)
+                total = total + share
+            for use in range(uses):
+                share, held = (
+                    where(free, load(shares, use * LANES, True) / total, zero),
+                    classes == every(use),
+                )
+                gained, lost = where(held, zero, share), where(held & free, one - share, zero)
+                store(sums, use * LANES, load(sums, use * LANES, True) + gained, LANES)
+                store(sums, (uses + use) * LANES, load(sums, (uses + use) * LANES, True) + lost, LANES)
+                if keep:
+                    store(cells.odds, first + use * columns, share, x1 - x)
+        for side in range(2):
+            for use in range(uses):
+                found[side, groups[use]] += sums[side, use].sum()

@@ -1,53 +1,91 @@
 """What makes a realisation: the logit's own error, alike in nearby cells and the same in every year."""
 
 from functools import cache
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from landcal.jit import kernel
-from landcal.potential.fitted.layers import smooth_noise
-from landcal.study.arrays import Floats, Integers
-from landcal.workers import on_threads
+from landcal.potential.fitted.curves import add_by_class, as_ramps
+from landcal.potential.kernel import STRIP, noise_offset, uniforms
+from landcal.potential.smoothing import convolve, gaussian, interpolate
+from landcal.potential.stretches import threads_for, whole_rows
+from landcal.study.arrays import Floats, Integers, LandUse, float32
+from landcal.study.model import Curve
+from landcal.workers import at_most, together
 
 LEAP = 2.9  # cells; further than this from a class, a cell has none of it within two rows and columns
-_LEVELS, _FARTHEST = 4096, 6.0  # the table from normal to Gumbel values, and its ends in standard deviations
 # Part of the error is common to whole districts: one booms and the next does not, for reasons unknown.
 # Its width as a share of the map's side, and its share of the variance, set how wide a zone's interval is.
 _WIDE, _WIDE_SHARE = 1 / 12, 0.2
+# Straight lines through these standard normal values keep within 0.05 of the Gumbel value of equal rank.
+_NORMAL = (-6, -3.6, -2.2, -1.1, -0.2, 0.6, 1.3, 2, 2.7, 3.4, 4.1, 5, 6)
+_GUMBEL = Curve(_NORMAL, (-np.log(-special.log_ndtr(_NORMAL))).tolist())
 
 
 def add_errors(
-    total: Floats, uses: Integers, rng: np.random.Generator, width: float, amplitude: float
+    total: Floats,
+    present: LandUse,
+    stretches: Integers,
+    uses: Integers,
+    seed: int,
+    width: float,
+    amplitude: float,
 ) -> None:
     """Add a field of Gumbel errors to some classes' potentials, correlated through a Gaussian copula."""
-    table = _gumbel() * np.float32(amplitude)
-    shape = total[:, 0].shape
-    district = max(_WIDE * total[:, 0].size ** 0.5, 2 * width)
+    district = max(_WIDE * present.size**0.5, 2 * width)
 
-    def add(job: tuple[int, np.random.Generator]) -> None:
-        use, own = job
-        _add(total, use, smooth_noise(own, shape, width), smooth_noise(own, shape, district), table)
+    def add(some: Integers) -> None:
+        field = np.empty(present.shape, np.float32)
+        for use in some.tolist():
+            _smooth_noise((seed, 0, use), width, 1 - _WIDE_SHARE, stretches, field)
+            _smooth_noise((seed, 1, use), district, _WIDE_SHARE, stretches, field, add=True)
+            (ramps,) = as_ramps(((use, "gain", _GUMBEL),)).gains
+            add_by_class(total, present, stretches, field, ramps, float32(amplitude), float32(amplitude))
 
-    list(on_threads(add, zip(uses.tolist(), rng.spawn(len(uses)), strict=True)))
+    with at_most(threads := threads_for(stretches, len(uses))):
+        together(add, np.array_split(uses, threads))
+
+
+def _smooth_noise(
+    key: tuple[int, int, int],
+    width: float,
+    variance: float,
+    stretches: Integers,
+    field: Floats,
+    add: bool = False,
+) -> None:
+    """A normal field that is white noise under a Gaussian, alike up to the map's edge."""
+    side = max(int(width / 1.2), 1 + add)
+    taps = _taps(width / side, variance, between_blocks=side > 1)
+    rim, shape = len(taps) // 2, tuple(-(-length // side) for length in field.shape)
+    white = np.empty((shape[0] + 2 * rim, shape[1] + 2 * rim), np.float32)
+    _draw(_normals(), *key, white)
+    if side == 1:
+        convolve(white, taps, stretches, field, rim)
+    else:
+        convolve(white, taps, whole_rows(shape), blocks := np.empty(shape, np.float32), rim)
+        interpolate(blocks, side, stretches, field, add=add)
+
+
+def _taps(width: float, variance: float, *, between_blocks: bool) -> Floats:
+    taps = gaussian(width, 1)
+    taps = taps / np.sqrt(taps @ taps)
+    # Between two blocks' centres, their mean varies less than either.
+    kept = 1 - (1 - taps[1:] @ taps[:-1]) / 3 if between_blocks else 1
+    return np.asarray(taps * np.sqrt(np.sqrt(variance) / kept), np.float32)
 
 
 @cache
-def _gumbel() -> Floats:
-    normal = (np.arange(_LEVELS) + 0.5) / _LEVELS * 2 * _FARTHEST - _FARTHEST
-    return np.asarray(-np.log(-special.log_ndtr(normal)), np.float32)
+def _normals() -> Floats:
+    return np.asarray(special.ndtri(uniforms()), np.float32)
 
 
 @kernel
-def _add(total: Floats, use: int, near: Floats, wide: Floats, table: Floats) -> None:
-    scale = _LEVELS / (2 * _FARTHEST)
-    of_near, of_wide = np.float32(scale * np.sqrt(1 - _WIDE_SHARE)), np.float32(scale * np.sqrt(_WIDE_SHARE))
-    levels = np.empty(total.shape[2], np.uint32)
-    for y in range(len(total)):
-        out, close, far = total[y, use], near[y], wide[y]
-        for x in range(len(out)):
-            level: Any = np.int32(of_near * close[x] + of_wide * far[x] + np.float32(_LEVELS / 2))
-            levels[x] = min(max(level, 0), _LEVELS - 1)
-        for x in range(len(out)):
-            out[x] += table[levels[x]]
+def _draw(normals: Floats, seed: int, field: int, use: int, white: Floats) -> None:
+    """Each strip of a row is a random part of one table, which is many times as fast as drawing."""
+    for y in range(len(white)):
+        for x in range(0, white.shape[1], STRIP):
+            strip, drawn = white[y, x : x + STRIP], normals[noise_offset(seed, field, use, y, x) :]
+            for i in range(len(strip)):
+                strip[i] = drawn[i]

@@ -1,28 +1,31 @@
 """The layers that the fitted model's curves read: surroundings, patches, recent change and drivers."""
 
 import re
-from collections.abc import Callable, Iterable, Sequence
-from functools import cache, cached_property, lru_cache
+from collections.abc import Sequence
+from functools import cached_property, lru_cache, reduce
 from typing import Literal, NamedTuple, get_args
 
 import numpy as np
-from numpy.typing import NDArray
-from scipy import special
 
 from landcal.errors import InputError
-from landcal.jit import kernel, leaf
-from landcal.potential.sites import convolved
+from landcal.jit import kernel
+from landcal.potential.fitted.geometry import Patches, edge_sides, fill_distances
+from landcal.potential.kernel import FIXED
+from landcal.potential.lanes import LANES, every, load, prefetch, store, where
+from landcal.potential.smoothing import block_sums, convolve, convolved, gaussian, interpolate
+from landcal.potential.stretches import stretches_over, whole_rows
 from landcal.potential.suitability import driver_values
-from landcal.study.arrays import NODATA, Array, Floats, Integers, LandUse, Mask
+from landcal.study.arrays import NODATA, Floats, Integers, LandUse, Mask, float32
+from landcal.study.cache import per_project
 from landcal.study.model import SiteKind
 from landcal.study.project import Project
+from landcal.workers import together
 
 Surroundings = Literal["share", "enrichment", "distance", "edge distance", "patch size", "patch shape"]
 Memory = Literal["change", "gains", "losses", "earlier", "just changed"]
 LayerKind = Literal["driver", Surroundings, Memory]
 MEMORY: tuple[LayerKind, ...] = get_args(Memory)
 
-REACH = 24  # cells; a longer distance counts as this
 SHORTEST_INTERVAL = 3  # years; over fewer, most of what differs between two maps is error
 _FINEST = 1.6  # a Gaussian is worked out on blocks of cells, as long as it stays this many blocks wide
 _TITLES: dict[LayerKind, str] = {
@@ -52,6 +55,11 @@ class Layer(NamedTuple):
         return _TITLES[self.kind].format(of=self.of, width=self.width)
 
     @property
+    def source(self) -> "Layer":
+        """The map that holds this layer. For a cell's own patch, one serves all classes."""
+        return Layer(self.kind) if self.kind in ("edge distance", "patch size", "patch shape") else self
+
+    @property
     def family(self) -> SiteKind:
         return "driver" if self.kind == "driver" else "memory" if self.kind in MEMORY else "surroundings"
 
@@ -78,53 +86,114 @@ def spaced_years(years: Sequence[int]) -> list[int]:
     return kept[::-1]
 
 
+def uses_on(project: Project, landuse: LandUse, start: int) -> LandUse:
+    """Each cell's dynamic class; FIXED where a run from `start` cannot change it."""
+    uses = np.empty_like(landuse)
+    _look_up(project.legend.use_table, landuse.ravel(), uses.reshape(-1))
+    uses |= -(~project.valid(start)).view(np.uint8)
+    return uses
+
+
+@kernel
+def _look_up(table: LandUse, keys: LandUse, found: LandUse) -> None:
+    for i in range(len(keys)):
+        found[i] = table[keys[i]]
+
+
+@per_project
+def free_stretches(project: Project, start: int) -> Integers:
+    """Over the cells that a run from a year can change."""
+    return stretches_over(uses_on(project, project.observed(start), start) != FIXED)
+
+
 class Layers:
     """The layers of one map, observed or simulated, in a run that began in `start`.
 
     Drivers are those of `year`. Memory comes from the observed maps up to `start`, and from no later one.
-    Ask for layers `in_order`: of what several have in common, only the latest is kept.
     """
 
     def __init__(self, project: Project, landuse: LandUse, start: int, year: int) -> None:
-        self.project, self.landuse, self.year = project, landuse, year
+        self.project, self.landuse, self.start, self.year = project, landuse, start, year
         known = spaced_years(sorted(seen for seen in project.landuse if seen <= start))
         *self._earlier, self._latest = map(project.observed, known)
-        self._kept: tuple[object, Floats] | None = None
+        self.stretches = free_stretches(project, start)
+        self._land: dict[float, Floats] = {}
 
-    def values(self, layer: Layer) -> Floats | None:
-        """A (rows, columns) float32 map; None for a driver before its date, or memory of a first map."""
+    def at(self, wanted: Sequence[Layer], cells: Integers) -> dict[Layer, Floats]:
+        """Some layers' values in cells that can change, by flat index. NaN where there are none."""
+        marked = np.zeros(self.landuse.shape, bool)
+        marked.put(cells, True)
+        stretches, sources = stretches_over(marked), list(dict.fromkeys(layer.source for layer in wanted))
+
+        def taken(layer: Layer) -> Floats:
+            values = self.values(layer, stretches)
+            return np.full(len(cells), np.nan, np.float32) if values is None else values.take(cells)
+
+        found = dict(zip(sources, together(taken, sources), strict=True))
+        return {layer: found[layer.source] for layer in wanted}
+
+    def values(self, layer: Layer, stretches: Integers, out: Floats | None = None) -> Floats | None:
+        """A float32 map that holds in some stretches, in the cells that can change. It may use `out`.
+
+        None for a driver before its date, or memory of a first map.
+        """
         kind, width = layer.kind, layer.width
         if kind == "driver":
-            return driver_values(self.project, layer.of, self.year)
-        position = self.project.legend.index(layer.of) if layer.of else NODATA
-        if kind in MEMORY:
-            return self._remembered(kind, position, width) if self._earlier else None
-        if kind == "edge distance":
-            return self._common(kind, lambda: distance_to(_edge_sides(self.landuse) > 0))
-        if kind in ("patch size", "patch shape"):
-            both = self._common("patches", lambda: patches(self.landuse, _edge_sides(self.landuse)))
-            return np.asarray(both[int(kind == "patch shape")])
-        cells = self.landuse == position
-        if kind == "distance":
-            return distance_to(cells)
-        return self._enrichment(cells, width) if kind == "enrichment" else blur(cells, width)
+            values = driver_values(self.project, layer.of, self.year)
+            return None if values is None else np.ascontiguousarray(values, np.float32)
+        if kind in MEMORY and not self._earlier:
+            return None
+        out = np.empty(self.landuse.shape, np.float32) if out is None else out
+        if kind == "patch size":
+            self._patches.fill_size(out)
+        elif kind == "patch shape":
+            self._patches.fill_thinness(self._sides, out)
+        elif kind == "earlier":
+            maps, position = self._earlier[-8:], self.project.legend.index(layer.of)
+            times = reduce(np.add, ((landuse == position).view(np.uint8) for landuse in maps))
+            convolve(times, gaussian(0, (len(maps) + 1) ** -0.5), stretches, out, 0)
+        elif kind in ("distance", "edge distance"):
+            fill_distances(self._cells(layer), stretches, out)
+        else:
+            self._blur(self._cells(layer), width, kind not in ("share", "just changed"), stretches, out)
+        return out
 
-    def _common(self, key: object, derive: Callable[[], Floats]) -> Floats:
-        if (kept := self._kept) is None or kept[0] != key:
-            kept = self._kept = None  # lets go of the old one first
-            kept = self._kept = key, derive()
-        return kept[1]
+    def _cells(self, layer: Layer) -> Mask:
+        """Those that a layer measures the share of, or the distance to."""
+        if layer.kind == "edge distance":
+            return self._sides > 0
+        if not layer.of:
+            return self._changed
+        side = {"gains": self._latest, "losses": self._earlier and self._earlier[-1]}.get(layer.kind)
+        position = self.project.legend.index(layer.of)
+        return np.asarray(self.landuse == position if side is None else self._changed & (side == position))
 
-    def _remembered(self, kind: LayerKind, position: int, width: float) -> Floats:
-        if kind == "just changed":
-            return self._changed.astype(np.float32)
-        if kind == "earlier":
-            times = sum((landuse == position).view(np.uint8) for landuse in self._earlier[-8:])
-            return np.asarray(times / np.float32(len(self._earlier[-8:]) + 1))
-        if kind == "change":
-            return self._enrichment(self._changed, width)
-        side = self._latest if kind == "gains" else self._earlier[-1]
-        return self._enrichment(self._changed & (side == position), width)
+    def _blur(self, cells: Mask, width: float, enriched: bool, stretches: Integers, out: Floats) -> None:
+        """The cells' share nearby. `enriched`: their share of the land nearby, over that of all land."""
+        side = _block_side(width)
+        near = self._near(cells, width, stretches, out)
+        if enriched:
+            if width not in self._land:
+                self._land[width] = self._near(self._has_data, width, self.stretches, np.empty_like(out))
+            rarity = float32(self._all_land / (np.count_nonzero(cells) or 1))
+            _divide(near, self._land[width], rarity, stretches if side == 1 else whole_rows(near.shape))
+        if side > 1:
+            interpolate(near, side, stretches, out)
+
+    def _near(self, cells: Mask, width: float, stretches: Integers, out: Floats) -> Floats:
+        """The share under a Gaussian: in `out` for a narrow one, and for a wide one by blocks."""
+        if (side := _block_side(width)) > 1:
+            return convolved(block_sums(cells, side), gaussian(width / side, 1 / side))
+        convolve(cells.view(np.uint8), gaussian(width, 1), stretches, out, 0)
+        return out
+
+    @cached_property
+    def _sides(self) -> LandUse:
+        return edge_sides(self.landuse)
+
+    @cached_property
+    def _patches(self) -> Patches:
+        return Patches(self.landuse)
 
     @cached_property
     def _changed(self) -> Mask:
@@ -135,208 +204,23 @@ class Layers:
     def _has_data(self) -> Mask:
         return np.asarray(self.landuse != NODATA)
 
-    def _enrichment(self, cells: Mask, width: float) -> Floats:
-        """The cells' share of the land nearby, over their share of all land."""
-        land = self._common(width, lambda: np.maximum(_blur_blocks(self._has_data, width), np.float32(1e-6)))
-        near = _blur_blocks(cells, width)
-        near /= land
-        near *= np.count_nonzero(self._has_data) / (np.count_nonzero(cells) or 1)
-        return _at_cells(near, _block_side(width), cells.shape)
-
-
-def in_order(layers: Iterable[Layer]) -> list[Layer]:
-    return sorted(layers, key=lambda layer: (layer.kind, layer.width, layer.of))
-
-
-def _edge_sides(landuse: LandUse) -> NDArray[np.uint8]:
-    """How many of each cell's sides touch another class."""
-    sides, data = np.zeros(landuse.shape, np.uint8), landuse != NODATA
-    for own, other in ((np.s_[1:], np.s_[:-1]), (np.s_[:, 1:], np.s_[:, :-1])):
-        differs = ((landuse[own] != landuse[other]) & data[own] & data[other]).view(np.uint8)
-        sides[own] += differs
-        sides[other] += differs
-    return sides
-
-
-def patches(landuse: LandUse, counted: NDArray[np.uint8]) -> Floats:
-    """(2, rows, columns): the cells of each cell's patch, and the share of their sides that are counted."""
-    found = np.empty((2, *landuse.shape), np.float32)
-    _measure_patches(landuse.ravel(), landuse.shape[1], counted.ravel(), found.reshape(2, -1))
-    return found
-
-
-def blur(values: Array, width: float) -> NDArray[np.float32]:
-    """The mean around each cell under a Gaussian, with 0 beyond the map's edge."""
-    return _at_cells(_blur_blocks(values, width), _block_side(width), values.shape)
-
-
-def smooth_noise(rng: np.random.Generator, shape: tuple[int, ...], width: float) -> NDArray[np.float32]:
-    """A standard normal field that is white noise under a Gaussian, alike up to the map's edge."""
-    side = max(int(width / 1.2), 1)
-    taps = _taps(width / side)
-    taps /= np.linalg.norm(taps)
-    rim = len(taps) // 2
-    rows, columns = (-(-length // side) for length in shape)
-    white = np.empty((rows + 2 * rim, columns + 2 * rim), np.float32)
-    _normal(rng.bit_generator.random_raw(white.size // 4 + 1).view(np.uint16), _quantiles(), white.ravel())
-    smooth = convolved(white, taps)[rim : rim + rows, rim : rim + columns]
-    field = _at_cells(np.ascontiguousarray(smooth), side, shape)
-    if side > 1:  # between two blocks' centres, their mean varies less than either
-        field /= np.float32(1 - (1 - taps[1:] @ taps[:-1]) / 3)
-    return field
-
-
-@cache
-def _quantiles() -> Floats:
-    return np.asarray(special.ndtri((np.arange(2**13) + 0.5) / 2**13), np.float32)
-
-
-@kernel
-def _normal(bits: NDArray[np.uint16], quantiles: Floats, values: Floats) -> None:
-    """A table is several times as fast as drawing, and smoothing fills in the tails that it lacks."""
-    for i in range(len(values)):
-        values[i] = quantiles[np.uint16(bits[i] >> 3)]
+    @cached_property
+    def _all_land(self) -> int:
+        return int(np.count_nonzero(self._has_data))
 
 
 def _block_side(width: float) -> int:
     return max(int(width / _FINEST), 1)
 
 
-def _taps(width: float) -> NDArray[np.float32]:
-    reach = int(3 * width + 0.5)
-    return np.asarray(np.exp(-0.5 * (np.arange(-reach, reach + 1) / max(width, 0.1)) ** 2), np.float32)
-
-
-def _blur_blocks(values: Array, width: float) -> NDArray[np.float32]:
-    side = _block_side(width)
-    sums = np.zeros([-(-length // side) for length in values.shape], np.float32)
-    _sum_blocks(np.ascontiguousarray(values).view(np.uint8), side, sums)
-    taps = _taps(width / side)
-    return convolved(sums, taps / (taps.sum() * np.float32(side)))
-
-
-def _at_cells(blocks: NDArray[np.float32], side: int, shape: tuple[int, ...]) -> NDArray[np.float32]:
-    if side == 1:
-        return blocks
-    cells = np.empty(shape, np.float32)
-    _interpolate(blocks, side, cells)
-    return cells
-
-
 @kernel
-def _sum_blocks(values: LandUse, side: int, sums: Floats) -> None:
-    rows, columns = values.shape
-    line = np.zeros(sums.shape[1] * side, np.float32)
-    for block in range(len(sums)):
-        total = line if side > 1 else sums[block]
-        total.fill(0)
-        for y in range(block * side, min(block * side + side, rows)):
-            row = values[y]
-            for x in range(columns):
-                total[x] += row[x]
-        for x in range(sums.shape[1] if side > 1 else 0):
-            for k in range(side):
-                sums[block, x] += line[x * side + k]
-
-
-@leaf
-def _between(cell: int, side: int, blocks: int) -> tuple[int, int, float]:
-    """The blocks whose centres lie on either side of a cell, and the weight of the second."""
-    place = min(max((cell + 0.5) / side - 0.5, 0.0), blocks - 1.0)
-    return int(place), min(int(place) + 1, blocks - 1), place - int(place)
-
-
-@kernel
-def _interpolate(blocks: Floats, side: int, cells: Floats) -> None:
-    """Bilinear: along each row of blocks first, so that the pass over all cells is a vector operation."""
-    columns = cells.shape[1]
-    lefts, rights = np.empty(columns, np.uint32), np.empty(columns, np.uint32)
-    weights, across = np.empty(columns, np.float32), np.empty((len(blocks), columns), np.float32)
-    for x in range(columns):
-        lefts[x], rights[x], weights[x] = _between(x, side, blocks.shape[1])
-    for y in range(len(blocks)):
-        row, out = blocks[y], across[y]
-        for x in range(len(out)):
-            out[x] = row[lefts[x]] + weights[x] * (row[rights[x]] - row[lefts[x]])
-    for y in range(len(cells)):
-        upper, lower, weight = _between(y, side, len(blocks))
-        above, below, share, out = across[upper], across[lower], np.float32(weight), cells[y]
-        for x in range(len(out)):
-            out[x] = above[x] + share * (below[x] - above[x])
-
-
-def distance_to(cells: Mask) -> NDArray[np.float32]:
-    """The exact distance to the nearest marked cell, up to `REACH`."""
-    distances = np.empty(cells.shape, np.float32)
-    _near_distances(np.ascontiguousarray(cells), distances)
-    return distances
-
-
-@leaf
-def _nearer(best: Integers, left: Integers, right: Integers, across: int) -> None:
-    """Only as a function of its own does this loop become vector code."""
-    for x in range(len(best)):
-        best[x] = min(best[x], np.int16(min(left[x], right[x]) + np.int16(across)))
-
-
-@kernel
-def _near_distances(cells: Mask, distances: Floats) -> None:
-    """With a short reach, trying every column is a vector operation, many times faster than SciPy's way."""
-    rows, columns = cells.shape
-    down = np.empty((rows + 1, columns), np.uint8)
-    down[0].fill(REACH)
-    for y in range(rows):
-        above, here, marked = down[y], down[y + 1], cells[y]
-        for x in range(columns):
-            here[x] = 0 if marked[x] else min(np.uint8(above[x] + 1), np.uint8(REACH))
-    vertical, best = down[rows].copy(), np.empty(columns, np.int16)
-    squares = np.full(columns + 2 * REACH, REACH**2, np.int16)
-    for y in range(rows - 1, -1, -1):
-        here, middle, out = down[y + 1], squares[REACH:], distances[y]
-        for x in range(columns):
-            vertical[x] = min(np.uint8(vertical[x] + 1), here[x])
-            best[x] = middle[x] = np.int16(vertical[x]) * np.int16(vertical[x])
-        for step in range(1, REACH):
-            _nearer(best, squares[REACH - step :], squares[REACH + step :], step * step)
-        for x in range(columns):
-            out[x] = np.sqrt(np.float32(best[x]))
-
-
-@leaf
-def _root(parent: Integers, run: int) -> int:
-    while parent[run] != run:
-        parent[run] = parent[parent[run]]
-        run = parent[run]
-    return run
-
-
-@kernel
-def _measure_patches(landuse: LandUse, columns: int, edges: LandUse, found: Floats) -> None:
-    """One union-find over the runs of each row serves all classes, where SciPy would label each in turn."""
-    starts, parent = np.empty(len(landuse) + 1, np.int32), np.empty(len(landuse), np.int32)
-    runs = 0
-    for first in range(0, len(landuse), columns):
-        for cell in range(first, first + columns):
-            starts[runs] = cell
-            runs += cell == first or landuse[cell] != landuse[cell - 1]
-    starts[runs], above = len(landuse), 0
-    for run in range(runs):
-        parent[run] = run
-        while starts[above + 1] <= starts[run] - columns:
-            above += 1
-        other = above
-        while starts[run] >= columns and starts[other] < starts[run + 1] - columns:
-            if landuse[starts[other]] == landuse[starts[run]]:
-                parent[_root(parent, run)] = _root(parent, other)
-            other += 1
-    size, sides = np.zeros(runs), np.zeros(runs)
-    for run in range(runs):
-        patch, touching = _root(parent, run), 0
-        for cell in range(starts[run], starts[run + 1]):
-            touching += edges[cell]
-        size[patch] += starts[run + 1] - starts[run]
-        sides[patch] += touching
-    for run in range(runs):
-        patch = _root(parent, run)
-        found[0, starts[run] : starts[run + 1]].fill(size[patch])
-        found[1, starts[run] : starts[run + 1]].fill(sides[patch] / (4 * size[patch]))
+def _divide(near: Floats, land: Floats, factor: float, stretches: Integers) -> None:
+    least = every(1e-6)
+    for i in range(len(stretches)):
+        row = stretches[i, 0] * near.shape[1]
+        for at in range(row + stretches[i, 1], row + stretches[i, 2], LANES):
+            prefetch(land, at + near.shape[1])  # the next row
+            prefetch(near, at + near.shape[1])
+            share = load(land, at, False)
+            ratio = load(near, at, False) / where(least < share, share, least)
+            store(near, at, ratio * every(factor), row + stretches[i, 2] - at)

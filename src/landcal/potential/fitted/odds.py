@@ -1,6 +1,7 @@
 """The log odds of each transition on one map: rules, site effects, and the odds factors of policy.
 
 Potentials are (rows, dynamic classes, columns), as the allocator reads them, so that one array serves a run.
+They are worked out only in stretches over the cells that can change, and are 0 elsewhere.
 """
 
 from collections.abc import Callable, Iterable, Iterator
@@ -10,18 +11,21 @@ import numpy as np
 from numpy.typing import NDArray
 
 from landcal.jit import kernel
-from landcal.potential.fitted.layers import Layer, Layers, in_order, layer_named
+from landcal.potential.fitted.curves import Curves, add_by_cell, add_by_class, as_ramps, lower_staying
+from landcal.potential.fitted.layers import Layer, Layers, layer_named
 from landcal.potential.interface import Part
 from landcal.potential.kernel import resolution
+from landcal.potential.lanes import LANES, every, load, store, where
 from landcal.potential.neighbourhood import Neighbourhood, rings
-from landcal.potential.sites import response
+from landcal.potential.stretches import on_stretches, stretches_over, threads_for, whole_rows
 from landcal.potential.suitability import accessibility, plans_in, zoning_factor
 from landcal.study.arrays import Array, Floats, Integers, LandUse, Mask, float32
-from landcal.study.model import Model, SiteEffect
+from landcal.study.model import Curve, Model, Side, SiteEffect
 from landcal.study.project import Project
-from landcal.workers import on_threads, thread_count
+from landcal.workers import at_most, together
 
-_BAND, _CELLS_AT_ONCE = 500_000, 2_000_000  # of rows for one thread; of further layers in the making
+_BAND = 2_000_000  # potentials for which rules are worked out at once, in at least so many rows:
+_BAND_ROWS = 100
 _LEAST_FACTOR = 1e-6  # land of suitability 0 comes last, but unlike forbidden land it can meet demand
 
 
@@ -36,107 +40,142 @@ def at_cells(potentials: Array, cells: Integers) -> Array:
     return potentials[rows, :, columns].T
 
 
-def on_bands(work: Callable[[slice], None], shape: tuple[int, ...]) -> None:
-    """Share out the rows of a map among the threads, in bands that need little memory."""
-    count = max(min(max(thread_count(), shape[0] * shape[-1] // _BAND), shape[0] // 100), 1)
-    list(on_threads(work, (slice(shape[0] * i // count, shape[0] * (i + 1) // count) for i in range(count))))
-
-
-def add_rules(total: Floats, landuse: LandUse, weights: Floats, radius: int) -> None:
-    """Add each dynamic class's neighbourhood effect."""
-    step = resolution(float((np.abs(weights).max(axis=1) @ rings(radius).size).max()), 1)
-    whole = np.rint(weights / step).astype(np.int32)
-
-    def add(rows: slice) -> None:
-        top = max(rows.start - radius, 0)
-        effect = Neighbourhood(landuse[top : rows.stop + radius], whole, radius)
-        _add_steps(total[rows], effect.padded[rows.start - top :], effect.margin, float32(step))
-
-    on_bands(add, total.shape)
+def set_to(total: Floats, stretches: Integers, source: Floats, factor: float) -> None:
+    """Make the potentials a multiple of others, or of themselves. A factor of 0 clears anything."""
+    on_stretches(lambda some: _set_to(total, some, source, float32(factor)), stretches, total.shape[1] // 4)
 
 
 @kernel
-def _add_steps(total: Floats, padded: NDArray[np.int32], margin: int, step: float) -> None:
-    for y in range(len(total)):
-        for use in range(total.shape[1]):
-            out, effect = total[y, use], padded[y + margin, use, margin:]
-            for x in range(len(out)):
-                out[x] += step * np.float32(effect[x])
+def _set_to(total: Floats, stretches: Integers, source: Floats, factor: float) -> None:
+    _, uses, columns = total.shape
+    for i in range(len(stretches)):
+        for use in range(uses):
+            row = (stretches[i, 0] * uses + use) * columns
+            for at in range(row + stretches[i, 1], row + stretches[i, 2], LANES):
+                value = load(source, at, False) * every(factor) if factor else every(0)
+                store(total, at, value, row + stretches[i, 2] - at)
 
 
-def add_effects(total: Floats, layers: Layers, effects: Iterable[SiteEffect]) -> None:
-    """Each layer is worked out once and not kept."""
-    by_layer, at_once = _by_layer(effects), min(thread_count(), 1 + _CELLS_AT_ONCE // layers.landuse.size)
-    for first in range(0, len(by_layer), at_once):
-        some = list(by_layer)[first : first + at_once]
-        found = zip(map(by_layer.__getitem__, some), on_threads(layers.values, some), strict=True)
-        acting = [(effect, values) for own, values in found if values is not None for effect in own]
-        on_bands(partial(_add_on_rows, total, layers, acting), total.shape)
-        del found, acting  # before the next layers are made
+def add_rules(total: Floats, stretches: Integers, landuse: LandUse, weights: Floats, radius: int) -> None:
+    """Add each dynamic class's neighbourhood effect."""
+    step = resolution(float((np.abs(weights).max(axis=1) @ rings(radius).size).max()), 1)
+    uses = np.flatnonzero(weights.any(axis=(1, 2)))
+    whole = np.rint(weights[uses] / step).astype(np.int32)
+
+    def add(band: Integers) -> None:
+        top, left = max(band[0, 0] - radius, 0), max(band[:, 1].min() - radius, 0)
+        near = landuse[top : band[-1, 0] + 1 + radius, left : band[:, 2].max() + radius]
+        effect = Neighbourhood(np.ascontiguousarray(near), whole, radius)
+        origin = int(effect.margin - top), int(effect.margin - left)
+        _add_steps(total, band, uses, effect.padded, *origin, float32(step))
+
+    if len(uses) and len(stretches):
+        threads = threads_for(stretches, len(uses))
+        count = min(landuse.size * len(uses) // _BAND, len(landuse) // _BAND_ROWS)
+        bands = np.array_split(stretches, min(threads * max(count // threads, 1), len(stretches)))
+        with at_most(threads):
+            together(add, bands)
 
 
-def _add_on_rows(total: Floats, layers: Layers, acting: list[tuple[SiteEffect, Floats]], rows: slice) -> None:
-    for effect, values in acting:
-        _add_effect(total[rows], effect, values[rows], layers.landuse[rows], layers.project)
+@kernel
+def _add_steps(
+    total: Floats,
+    stretches: Integers,
+    uses: Integers,
+    padded: NDArray[np.int32],
+    top: int,
+    left: int,
+    step: float,
+) -> None:
+    for i in range(len(stretches)):
+        y, x0, x1 = stretches[i, 0], stretches[i, 1], stretches[i, 2]
+        for own in range(len(uses)):
+            source = ((y + top) * len(uses) + own) * padded.shape[2] + left
+            row = (y * total.shape[1] + uses[own]) * total.shape[2]
+            for x in range(x0, x1, LANES):
+                value = load(total, row + x, False) + every(step) * load(padded, source + x, True)
+                store(total, row + x, value, x1 - x)
+
+
+def add_effects(
+    total: Floats, present: LandUse, layers: Layers, effects: Iterable[SiteEffect], factor: float = 1
+) -> None:
+    """Each layer is worked out when needed, and not kept. `present` has the dynamic classes of its map.
+
+    A class's potentials are one thread's, so the order of the sums never depends on the threads.
+    """
+    by_class: dict[int, dict[Layer, Curves]] = {}
+    common, factor, stretches = dict[Layer, Curves](), float32(factor), layers.stretches
+    for layer, curves in _curves_by_layer(layers.project, effects).items():
+        is_own = len(curves.uses) == 1 and layer.of and layer.family != "driver"
+        (by_class.setdefault(min(curves.uses), {}) if is_own else common)[layer] = curves
+    jobs: list[Callable[[], Floats | None]] = [partial(_leaving, present, layers, factor, common)]
+    jobs += [partial(_add_own, total, present, layers, factor, own) for own in by_class.values()]
+    with at_most(threads_for(stretches, 2 * total.shape[1])):
+        leaving, *_ = together(lambda job: job(), jobs)
+    if leaving is not None:
+        on_stretches(
+            lambda some: lower_staying(total, present, some, leaving), stretches, total.shape[1] // 2
+        )
+    for layer, curves in common.items():
+        if curves.gains and (values := layers.values(layer, stretches)) is not None:
+            add = partial(_add_sides, total, present, values, curves._replace(losses=()), factor)
+            on_stretches(add, stretches, len(curves.uses))
+
+
+def _leaving(present: LandUse, layers: Layers, factor: float, acting: dict[Layer, Curves]) -> Floats | None:
+    """What layers that act on many classes add to the log odds that a cell leaves its own."""
+    out, leaving = np.empty(present.shape, np.float32), None
+    for layer, curves in acting.items():
+        if curves.losses and (values := layers.values(layer, layers.stretches, out)) is not None:
+            leaving = np.zeros(present.shape, np.float32) if leaving is None else leaving
+            for ramps in curves.losses:
+                add_by_cell(leaving, present, layers.stretches, values, ramps, factor)
+    return leaving
+
+
+def _add_own(
+    total: Floats, present: LandUse, layers: Layers, factor: float, acting: dict[Layer, Curves]
+) -> None:
+    """Layers that act on one class. For its losses, only its own cells matter."""
+    out = np.empty(present.shape, np.float32)
+    held = stretches_over(present == min(next(iter(acting.values())).uses))
+    for layer, curves in acting.items():
+        stretches = layers.stretches if curves.gains else held
+        if (values := layers.values(layer, stretches, out)) is not None:
+            _add_sides(total, present, values, curves, factor, stretches)
+
+
+def _add_sides(
+    total: Floats, present: LandUse, values: Floats, curves: Curves, factor: float, stretches: Integers
+) -> None:
+    for ramps in curves.gains:
+        add_by_class(total, present, stretches, values, ramps, factor, float32(0))
+    for ramps in curves.losses:
+        add_by_class(total, present, stretches, values, ramps, float32(0), -factor)
+
+
+def _curves_by_layer(project: Project, effects: Iterable[SiteEffect]) -> dict[Layer, Curves]:
+    legend, drivers = project.legend, project.drivers
+    use_of = {name: use for use, name in enumerate(legend.named(legend.dynamic))}
+    by_layer: dict[Layer, list[tuple[int, Side, Curve]]] = {}
+    for effect in effects:
+        layer = layer_named(effect.kind, effect.layer).source
+        by_layer.setdefault(layer, []).append((use_of[effect.on], effect.side, effect.curve))
+    categorical = {Layer("driver", name) for name in drivers if drivers[name].kind == "category"}
+    return {layer: as_ramps(tuple(own), layer in categorical) for layer, own in by_layer.items()}
 
 
 def effect_parts(layers: Layers, effects: Iterable[SiteEffect], cells: Integers) -> Iterator[Part]:
-    legend, landuse = layers.project.legend, layers.landuse.take(cells)[None]
-    for layer, own in _by_layer(effects).items():
-        if (values := layers.values(layer)) is not None:
-            for effect in own:
-                total = np.zeros((1, len(legend.dynamic), len(cells)), np.float32)
-                _add_effect(total, effect, values.take(cells)[None], landuse, layers.project)
-                use = int(legend.use_table[legend.index(effect.on)])
-                yield Part(use, effect.kind, effect.title, total[0, use])
-
-
-def _by_layer(effects: Iterable[SiteEffect]) -> dict[Layer, list[SiteEffect]]:
-    by_layer: dict[Layer, list[SiteEffect]] = {}
-    for effect in effects:
-        by_layer.setdefault(layer_named(effect.kind, effect.layer), []).append(effect)
-    return {layer: by_layer[layer] for layer in in_order(by_layer)}
-
-
-def _add_effect(
-    total: Floats, effect: SiteEffect, values: Floats, landuse: LandUse, project: Project
-) -> None:
-    """What raises the odds of a loss lowers the potential of staying."""
-    x, y = np.array([effect.curve.x, effect.curve.y], np.float32)
-    if effect.kind == "driver" and project.drivers[effect.layer].kind == "category":
-        values = response(effect.curve, values, categorical=True).astype(np.float32)
-        x = y = np.array([min(0, *y), max(0, *y)], np.float32)  # the values are the effects already
-    if_new, if_held = {"gain": (1, 0), "loss": (0, -1), "both": (1, 1)}[effect.side]
-    own, signs = project.legend.index(effect.on), (float32(if_new), float32(if_held))
-    _add_curve(total, int(project.legend.use_table[own]), values, x, y, landuse, own, signs)
-
-
-@kernel
-def _add_curve(
-    total: Floats,
-    use: int,
-    values: Floats,
-    xs: Floats,
-    ys: Floats,
-    landuse: LandUse,
-    own: int,
-    signs: tuple[float, float],
-) -> None:
-    """A curve is a sum of ramps, each of which is a vector operation on a row. Gaps add nothing."""
-    line, zero = np.empty(total.shape[2], np.float32), np.float32(0)
-    for y in range(len(total)):
-        seen, out, classes = values[y], total[y, use], landuse[y]
-        line.fill(ys[0])
-        for point in range(len(xs) - 1):
-            start, length = xs[point], xs[point + 1] - xs[point]
-            slope = (ys[point + 1] - ys[point]) / length if length else zero
-            for x in range(len(line)):
-                along = seen[x] - start
-                along = along if along > zero else zero
-                line[x] += slope * (along if along < length else length)
-        for x in range(len(line)):
-            sign = signs[1] if classes[x] == np.uint8(own) else signs[0]
-            out[x] += sign * line[x] if seen[x] == seen[x] else zero
+    legend = layers.project.legend
+    present = legend.use_table[layers.landuse.take(cells)][None]
+    each = [(effect, *_curves_by_layer(layers.project, [effect]).popitem()) for effect in effects]
+    found = layers.at(list({layer for _, layer, _ in each}), cells)
+    for effect, layer, curves in each:
+        if not np.isnan(values := found[layer][None]).all():
+            total = np.zeros((1, len(legend.dynamic), len(cells)), np.float32)
+            _add_sides(total, present, values, curves, float32(1), whole_rows(present.shape))
+            yield Part(min(curves.uses), effect.kind, effect.title, total[0, min(curves.uses)])
 
 
 def odds_factors(
@@ -164,24 +203,23 @@ def add_factors(
             np.add(scores[:, use], np.log(factor), out=scores[:, use], where=present != use)
 
 
-@kernel
-def against_staying(total: Floats, present: LandUse, forbidden: Mask) -> None:
+def against_staying(total: Floats, present: LandUse, stretches: Integers, forbidden: Mask) -> None:
     """Turn potentials into log odds in place. Staying gets 0, and a (to, from) that is forbidden -inf."""
-    uses = total.shape[1]
-    stay, extra = np.empty(total.shape[2], np.float32), np.zeros((uses, 256), np.float32)
-    for source in range(uses):
-        for use in range(uses):
-            extra[use, source] = -np.inf if forbidden[use, source] and source != use else 0
-    for y in range(len(total)):
-        classes = present[y]
-        stay.fill(0)
-        for use in range(uses):
-            own = total[y, use]
-            for x in range(len(stay)):
-                stay[x] = own[x] if classes[x] == np.uint8(use) else stay[x]
-        for use in range(uses):
-            own, constants = total[y, use], extra[use]
-            for x in range(len(stay)):
-                own[x] -= stay[x]
-            for x in range(len(stay) if constants.min() else 0):
-                own[x] += constants[classes[x]]
+    pairs = np.argwhere(forbidden & ~np.eye(len(forbidden), dtype=bool))
+    on_stretches(lambda some: _against_staying(total, present, some, pairs), stretches, total.shape[1] // 2)
+
+
+@kernel
+def _against_staying(total: Floats, present: LandUse, stretches: Integers, forbidden: Integers) -> None:
+    _, uses, columns = total.shape
+    for i in range(len(stretches)):
+        y, x1 = stretches[i, 0], stretches[i, 2]
+        for x in range(stretches[i, 1], x1, LANES):
+            classes, stay, first = load(present, y * columns + x, False), every(0), y * uses * columns + x
+            for use in range(uses):
+                stay = where(classes == every(use), load(total, first + use * columns, False), stay)
+            for use in range(uses):
+                store(total, first + use * columns, load(total, first + use * columns, False) - stay, x1 - x)
+            for pair in range(len(forbidden)):
+                at, barred = first + forbidden[pair, 0] * columns, classes == every(forbidden[pair, 1])
+                store(total, at, where(barred, every(-np.inf), load(total, at, False)), x1 - x)

@@ -9,7 +9,7 @@ import numpy as np
 from landcal.potential.classic import forbidden_changes
 from landcal.potential.fitted.amount import Cells, expected_flows, to_chances
 from landcal.potential.fitted.errors import LEAP, add_errors
-from landcal.potential.fitted.layers import SHORTEST_INTERVAL, Layer, Layers
+from landcal.potential.fitted.layers import SHORTEST_INTERVAL, Layer, Layers, free_stretches, uses_on
 from landcal.potential.fitted.model import FittedPotentialModel
 from landcal.potential.fitted.odds import (
     add_effects,
@@ -20,10 +20,11 @@ from landcal.potential.fitted.odds import (
     effect_parts,
     no_potentials,
     odds_factors,
+    set_to,
 )
-from landcal.potential.fitted.thresholds import LOWEST, STEP, Ranking
+from landcal.potential.fitted.thresholds import STEP, Ranking
 from landcal.potential.interface import POLICY, Part, Potentials, Step, rule_parts
-from landcal.potential.kernel import BARRED, FIXED, PotentialInputs
+from landcal.potential.kernel import FIXED, PotentialInputs, all_potentials
 from landcal.potential.neighbourhood import rule_weights
 from landcal.potential.suitability import driver_epoch, plans_in, zoned_out
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
@@ -31,7 +32,6 @@ from landcal.study.cache import per_project
 from landcal.study.model import Curve, Model, SiteEffect
 from landcal.study.project import Project
 from landcal.study.seeds import stream
-from landcal.workers import at_most
 
 # Without errors the log odds lie closer together, and zoning in full would turn nearly all change away.
 _ZONED = 0.4
@@ -48,27 +48,30 @@ class Reference(NamedTuple):
 
 def potentials_on(
     project: Project, model: Model, start: int, reference: Reference, year: int, total: Floats
-) -> None:
-    """Make `total` the sum of the rules and site effects, with the drivers of a year."""
-    fitted, layers = model.potential, Layers(project, reference.landuse, start, year)
+) -> LandUse:
+    """Make `total` the sum of the rules and site effects, with the drivers of a year.
+
+    Returns the dynamic class of each cell in the reference map.
+    """
+    fitted, stretches = model.potential, free_stretches(project, start)
     assert isinstance(fitted, FittedPotentialModel)
     memory, near, drivers = (
         tuple(effect for effect in model.effects if effect.kind == kind)
         for kind in ("memory", "surroundings", "driver")
     )
-    is_first = reference.landuse is project.observed(start)
-    shared = memory + near if is_first else memory
-    if total.nbytes <= _BYTES_SHARED:
-        np.copyto(total, _shared_by_runs(project, shared, start))
+    present, fading = uses_on(project, reference.landuse, start), _fading(fitted, reference.year - start)
+    if total.nbytes > _BYTES_SHARED:
+        set_to(total, stretches, total, 0)
+        _add_on_first_map(total, project, memory, start, fading)
+    elif reference.landuse is project.observed(start):
+        set_to(total, stretches, _shared_by_runs(project, start, memory, near), 1)
+        near = ()
     else:
-        total.fill(0)
-        _add_on_first_map(total, project, shared, start)
-    if not is_first:
-        total *= np.float32(_fading(fitted, reference.year - start))
-        add_effects(total, layers, near)
-    add_effects(total, layers, drivers)
+        set_to(total, stretches, _shared_by_runs(project, start, memory), fading)
+    add_effects(total, present, Layers(project, reference.landuse, start, year), near + drivers)
     weights = rule_weights(project.legend, model.rules, model.radius) / fitted.unit
-    add_rules(total, reference.landuse, weights, model.radius)
+    add_rules(total, stretches, reference.landuse, weights, model.radius)
+    return present
 
 
 def _fading(fitted: FittedPotentialModel, years: int) -> float:
@@ -77,15 +80,20 @@ def _fading(fitted: FittedPotentialModel, years: int) -> float:
 
 
 @per_project
-def _shared_by_runs(project: Project, effects: tuple[SiteEffect, ...], start: int) -> Floats:
+def _shared_by_runs(project: Project, start: int, *effects: tuple[SiteEffect, ...]) -> Floats:
+    """The sum of some sets of effects on the first map."""
     total = no_potentials(project)
-    with at_most(1):  # the other threads may be waiting for this very result
-        _add_on_first_map(total, project, effects, start)
+    if len(effects) > 1:
+        set_to(total, free_stretches(project, start), _shared_by_runs(project, start, *effects[:-1]), 1)
+    _add_on_first_map(total, project, effects[-1], start, 1)
     return total
 
 
-def _add_on_first_map(total: Floats, project: Project, effects: tuple[SiteEffect, ...], start: int) -> None:
-    add_effects(total, Layers(project, project.observed(start), start, start), effects)
+def _add_on_first_map(
+    total: Floats, project: Project, effects: tuple[SiteEffect, ...], start: int, factor: float
+) -> None:
+    first = project.observed(start)
+    add_effects(total, uses_on(project, first, start), Layers(project, first, start, start), effects, factor)
 
 
 def realised(model: Model, fitted: FittedPotentialModel, seed: int) -> Model:
@@ -130,6 +138,7 @@ class FittedPotentials(Potentials):
                 self._observed[pair] = odds * (not self._forbidden[pair[1], legend.index(source)])
         self._reference = Reference(start, project.observed(start))
         self._scored: list[tuple[Reference, int]] = []  # the years for which odds were worked out
+        self._stretches = free_stretches(project, start)
         self._policy: object = None
         self._flows = np.zeros((2, len(legend.dynamic)))  # the gains and losses so far
         self._held: Integers | None = None
@@ -138,29 +147,29 @@ class FittedPotentials(Potentials):
 
     def values(self, step: Step) -> Floats:
         """Log odds against staying, with the prices and the inertia that give the year's amount of change."""
-        return _log_odds_of(self.inputs(step).effect.transpose(1, 0, 2))
+        return all_potentials(self.inputs(step), len(step.classes), STEP)
 
     def inputs(self, step: Step) -> PotentialInputs:
         ranking = self._renewed(step)
-        added: Integers = np.zeros_like(ranking.added)
+        added: Floats = np.zeros((2, len(step.classes)), np.float32)
         if step.demand is not None:
             lacking = self._aim(step.year + 1, step.demand.cells.sum(axis=1)) - self._flows
             # A class that is ahead in its gains makes up for it by losing, or the other way round.
             added = ranking.thresholds(*(lacking - np.minimum(lacking.min(axis=0), 0)))
         # Greedy allocation looks only at the functions, so they are measured against vacant land.
         is_greedy = self._model.allocation == "greedy"
-        ranking.shift(added, step.present, len(self._project.legend.functions if is_greedy else step.classes))
-        return step.plain_inputs(ranking.steps)
+        vacant = len(self._project.legend.having("vacant")) if is_greedy else 0
+        return step.plain_inputs(ranking.steps)._replace(added=added, vacant_uses=vacant)
 
     def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
         """Besides the curves and odds factors: what a run adds to reach its amounts, and to break ties."""
-        used = _log_odds_of(at_cells(self.inputs(step).effect, cells))
+        used, added = self.values(step).reshape(len(step.classes), -1)[:, cells], self.inputs(step).added
         own, total = step.present.take(cells), np.zeros(used.shape)
         for part in self._terms(step, cells):
             total[part.use] += part.values
             yield part
         stays = np.arange(len(used))[:, None] == own
-        threshold = STEP * self._ranking.added_to(own)
+        threshold = STEP * np.where(stays, added[1, :, None], added[0, :, None])
         total += threshold
         level = np.where(stays, used - total, 0).sum(axis=0)
         with np.errstate(invalid="ignore"):
@@ -189,7 +198,7 @@ class FittedPotentials(Potentials):
     def zone_sums(self, step: Step) -> Floats:
         """Of the log odds, each at least -10, so that a few hopeless cells do not decide a region's mean."""
         cells, functions = np.flatnonzero(step.free), len(self._project.legend.functions)
-        steps = self._renewed(step).log_odds(cells, step.present.take(cells))[:functions]
+        steps = at_cells(self._renewed(step).steps, cells)[:functions]
         zone, odds = step.zone.take(cells), (np.maximum(own * STEP, -10) + 10 for own in steps)
         return np.array([np.bincount(zone, own, step.counts.shape[1]) for own in odds], float)
 
@@ -200,7 +209,7 @@ class FittedPotentials(Potentials):
             self._reference, self._policy = self._reference._replace(landuse=landuse), None
             return
         before, after = self._use_of.take(old), self._use_of.take(new)
-        self._ranking.change(cells, before, after, self._just_changed(cells, new))
+        self._ranking.change(cells, before, after, self._closed(cells, new))
         self._flows += [np.bincount(own, minlength=self._flows.shape[1]) for own in (after, before)]
 
     def _aim(self, year: int, wanted: Integers) -> Floats:
@@ -231,39 +240,36 @@ class FittedPotentials(Potentials):
             self._policy = policy
             self._scored.append((self._reference, step.year))
             scores = self._log_odds(self._reference, step.year, step, ranked=True)
+            self._ranking = Ranking(scores, step.present, self._stretches, self._uses)
             moved = np.flatnonzero((step.landuse != self._reference.landuse) & step.free)
-            rows, columns = np.divmod(moved, scores.shape[2])
-            scores[rows, :, columns] = self._just_changed(moved, step.landuse.take(moved)).T
-            self._ranking = Ranking(scores, step.present, self._uses)
+            uses = step.present.take(moved)
+            self._ranking.change(moved, uses, uses, self._closed(moved, step.landuse.take(moved)))
         return self._ranking
 
     def _log_odds(self, reference: Reference, year: int, step: Step, *, ranked: bool) -> Floats:
         """Against the class of the reference map. `ranked` adds what decides this run's order of change."""
         scores = self._scores = no_potentials(self._project) if self._scores is None else self._scores
-        potentials_on(self._project, self._model, self._start, reference, year, scores)
-        present = np.where(step.zone >= 0, self._use_of.take(reference.landuse), np.uint8(FIXED))
+        present = potentials_on(self._project, self._model, self._start, reference, year, scores)
         if ranked and self._amplitude:
-            add_errors(
-                scores, self._uses, stream(self._seed, "errors"), self._fitted.patch_width, self._amplitude
-            )
+            seed, width = int(stream(self._seed, "errors").integers(1 << 62)), self._fitted.patch_width
+            add_errors(scores, present, self._stretches, self._uses, seed, width, self._amplitude)
         if reference.year > self._start:
-            rows, columns = np.nonzero(
+            cells = np.flatnonzero(
                 (reference.landuse != self._project.observed(self._start)) & (present != FIXED)
             )
-            scores[rows, present[rows, columns], columns] += _SETTLED
-        against_staying(scores, present, np.ascontiguousarray(self._forbidden[:, step.classes]))
+            rows, columns = np.divmod(cells, scores.shape[2])
+            scores[rows, present.take(cells), columns] += _SETTLED
+        against_staying(scores, present, self._stretches, self._forbidden[:, step.classes])
         zoning = _ZONED if ranked and not self._amplitude else 1
         add_factors(scores, self._project, self._model, year, present, zoning)
         return scores
 
-    def _just_changed(self, cells: Integers, classes: LandUse) -> Floats:
-        """The (dynamic classes, cells) log odds that make such cells the last to change again."""
-        legend = self._project.legend
-        closed, positions = self._forbidden.take(classes, axis=1), np.array(legend.dynamic)
+    def _closed(self, cells: Integers, classes: LandUse) -> Mask:
+        """The (cells, dynamic classes) that cells of some classes may not take."""
+        legend, closed = self._project.legend, self._forbidden.T.take(classes, axis=0)
         for use, name in enumerate(legend.named(legend.dynamic) if self._plans else ()):
-            closed[use] |= zoned_out(self._project, self._plans, name).take(cells)
-        scores = np.where(closed, np.float32(-np.inf), np.float32(LOWEST + 1))
-        return np.where(classes == positions[:, None], np.float32(0), scores)
+            closed[:, use] |= zoned_out(self._project, self._plans, name).take(cells)
+        return closed
 
     def chances(self, step: Step, regional: Mask) -> Floats:
         """From the mean odds over the years, scaled until they give this run's gains and losses."""
@@ -280,13 +286,13 @@ class FittedPotentials(Potentials):
             np.bincount(group[step.zone.take(moved), uses.take(moved)], minlength=group.max() + 1) + 0.5
             for uses in (step.present, first)
         )
-        to_chances(Cells(odds, first, step.zone), group, gains, losses)
+        to_chances(Cells(odds, first, step.stretches), group, gains, losses)
         return odds.transpose(1, 0, 2)
 
     def _mean_odds(self, step: Step, first: LandUse) -> Floats:
         """A cell that this run has changed keeps the odds that it had before."""
         original, years = self._project.observed(self._start), max(step.year - self._start, 1)
-        total, counting = None, np.ones(original.shape, bool)
+        total, counting = None, first != FIXED
         for (reference, year), (later, end) in zip(
             self._scored, [*self._scored[1:], (None, step.year)], strict=False
         ):
@@ -303,7 +309,3 @@ class FittedPotentials(Potentials):
         if total is None:  # no year was run
             return np.asarray(first[:, None] == np.arange(len(step.classes))[:, None], np.float32)
         return total
-
-
-def _log_odds_of(steps: Integers) -> Floats:
-    return np.where(steps == BARRED, np.float32(-np.inf), steps.astype(np.float32) * np.float32(STEP))

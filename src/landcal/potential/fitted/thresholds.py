@@ -1,135 +1,152 @@
 """Log odds as whole numbers, and the prices and inertia at which each class gains and loses so much."""
 
+from functools import cache
+
 import numpy as np
 
 from landcal.jit import kernel, leaf
-from landcal.potential.fitted.odds import at_cells, on_bands
-from landcal.potential.kernel import BARRED, FIXED, mix
-from landcal.study.arrays import Floats, Integers, LandUse, float32, int64
+from landcal.potential.kernel import BARRED, FIXED, noise_offset, uniforms
+from landcal.potential.lanes import LANES, clipped, every, load, prefetch, rint, store, where
+from landcal.potential.stretches import on_stretches
+from landcal.study.arrays import Floats, Integers, LandUse, Mask, int64, uint64
 
 BINS_A_UNIT, _STEPS_A_BIN = 64, 1024
 STEP = 1 / (BINS_A_UNIT * _STEPS_A_BIN)  # of log odds
 LOWEST, HIGHEST = -40, 24  # log odds outside these count as equal
 _BINS = (HIGHEST - LOWEST) * BINS_A_UNIT
 _FIRST = LOWEST * BINS_A_UNIT * _STEPS_A_BIN
+_LAST_TO_CHANGE = round((LOWEST + 1) / STEP)
 
 
 class Ranking:
     """The allocator's potentials, with a histogram of the log odds of each transition.
 
     Attributes:
-        steps: (rows, dynamic classes, columns) log odds plus `added`, less a level of each cell's own.
-        added: In steps, what each class gets where it is new (row 0) and where it is held (row 1).
+        steps: (rows, dynamic classes, columns) log odds against staying.
     """
 
-    def __init__(self, scores: Floats, present: LandUse, uses: Integers) -> None:
+    def __init__(self, scores: Floats, present: LandUse, stretches: Integers, uses: Integers) -> None:
         """Takes over the memory of the log odds against staying, and spreads each evenly over its bin.
 
         Then the counts above any threshold are known, however many cells had the same score.
         Only the dynamic classes in `uses` are counted. Any other comes after all of them, in every cell.
         """
         self.steps, self._uses = scores.view(np.int32), uses
-        self.added: Integers = np.zeros((2, scores.shape[1]), np.int32)
-        self._place = np.full(FIXED + 1, -1)
+        self._place = np.full(
+            FIXED + 1, len(uses), np.int32
+        )  # a last row and column take what is not counted
         self._place[uses] = np.arange(len(uses))
-        self._counts = np.zeros((len(uses), len(uses), _BINS), np.int32)
-        _spread(scores, self.steps, present, self._place, self._counts)
 
-    def added_to(self, present: LandUse) -> Integers:
-        """(dynamic classes, cells) steps that are added in cells of the `present` classes."""
-        stays = np.arange(self.added.shape[1])[:, None] == present
-        return np.where(stays, self.added[1, :, None], self.added[0, :, None])
+        def spread(some: Integers) -> Integers:
+            counts = np.zeros((len(uses) + 1, len(uses) + 1, _BINS), np.int32)
+            _spread(scores, self.steps, present, some, _places_in_a_bin(), self._place, counts)
+            return counts
 
-    def log_odds(self, cells: Integers, present: LandUse) -> Integers:
-        """(dynamic classes, cells) steps against staying in the `present` classes."""
-        steps = at_cells(self.steps, cells)
-        plain = steps - self.added_to(present)
-        return np.where(steps == BARRED, steps, plain - plain[present, np.arange(len(cells))])
+        self._counts, *others = on_stretches(spread, stretches, len(uses))
+        for counts in others:
+            self._counts += counts
+        self._above = np.zeros((len(uses), len(uses), _BINS + 1), np.int32)
 
-    def change(self, cells: Integers, old: LandUse, new: LandUse, scores: Floats) -> None:
-        """Give cells that changed class new (dynamic classes, cells) log odds."""
-        steps = np.where(scores > -np.inf, scores / STEP, BARRED).astype(np.int32)
-        _count(np.ascontiguousarray(self.log_odds(cells, old)), old, -1, self._place, self._counts)
-        _count(steps, new, 1, self._place, self._counts)
-        rows, columns = np.divmod(cells, self.steps.shape[2])
-        self.steps[rows, :, columns] = np.where(steps == BARRED, steps, steps + self.added_to(new)).T
+    def change(self, cells: Integers, old: LandUse, new: LandUse, closed: Mask) -> None:
+        """Make cells the last to change again. `closed` is what each may not take, by dynamic class."""
+        _change(self.steps, cells, old, new, closed, self._place, self._counts)
 
-    def thresholds(self, gains: Floats, losses: Floats) -> Integers:
-        """What to add for about these gains and losses.
+    def thresholds(self, gains: Floats, losses: Floats) -> Floats:
+        """The steps to add to each class where it is new (row 0) and held, for about these gains and losses.
 
         A cell that passes for two classes counts twice, so somewhat fewer will change.
         """
-        above = np.zeros((*self._counts.shape[:2], _BINS + 1), np.int32)
-        np.cumsum(self._counts[..., ::-1], axis=2, out=above[..., -2::-1])
-        found, added = np.zeros((2, len(above))), np.outer([4.0 * LOWEST, 0], np.ones(self.added.shape[1]))
-        _find_thresholds(above, np.array([gains[self._uses], losses[self._uses]], float), found)
+        found, added = np.zeros((2, len(self._uses))), np.zeros((2, self.steps.shape[1]))
+        _count_above(self._counts, self._above)
+        _find_thresholds(self._above, np.array([gains, losses], float).take(self._uses, axis=1), found)
+        added[0] = 4.0 * LOWEST
         added[:, self._uses] = found
-        return np.asarray(np.rint(added / STEP), np.int32)
+        return np.asarray(np.rint(added / STEP), np.float32)
 
-    def shift(self, added: Integers, present: LandUse, vacant: int) -> None:
-        """Make these the `added`. Of the classes from `vacant` on, if any, the best then counts as 0."""
-        change, self.added = added - self.added, added
-        on_bands(lambda rows: _shift(self.steps[rows], present[rows], change, vacant), present.shape)
+
+@cache
+def _places_in_a_bin() -> Floats:
+    return np.floor(uniforms() * _STEPS_A_BIN).astype(np.float32)
 
 
 @kernel
-def _spread(scores: Floats, steps: Integers, present: LandUse, place: Integers, counts: Integers) -> None:
-    line = np.empty(scores.shape[2], np.int32)
-    for y in range(len(scores)):
-        for use in range(scores.shape[1]):
-            own, out, classes, salt = scores[y, use], steps[y, use], present[y], mix(use, y)
-            for x in range(len(line)):
-                bins = (own[x] - float32(LOWEST)) * float32(BINS_A_UNIT)
-                at = np.int32(min(max(bins, float32(0)), float32(_BINS - 1)))
-                step = np.int32(at * _STEPS_A_BIN + _FIRST + mix(salt, x) % _STEPS_A_BIN)
-                line[x] = step if bins > float32(-np.inf) else BARRED
-            for x in range(len(line)):
-                moves = classes[x] != FIXED and classes[x] != use
-                out[x] = line[x] if moves else 0
-                if moves and line[x] != BARRED and min(place[classes[x]], place[use]) >= 0:
-                    counts[place[classes[x]], place[use], _bin(line[x])] += 1
+def _spread(
+    scores: Floats,
+    steps: Integers,
+    present: LandUse,
+    stretches: Integers,
+    drawn: Floats,
+    place: Integers,
+    counts: Integers,
+) -> None:
+    (_, uses, columns), zero = scores.shape, every(0)
+    bins, rows = np.empty(columns + LANES, np.int32), np.empty(columns, np.int32)
+    for i in range(len(stretches)):
+        y, x0, x1 = stretches[i, 0], stretches[i, 1], stretches[i, 2]
+        classes = present[y, x0:x1]
+        for x in range(len(classes)):
+            rows[x] = place[classes[x]] * counts[0].size
+        for use in range(uses):
+            for x in range(x0, x1, LANES):
+                at, held = (y * uses + use) * columns + x, load(present, y * columns + x, False)
+                score, within = load(scores, at, False), load(drawn, noise_offset(0, 0, use, y, x), True)
+                own = rint(
+                    clipped((score - every(LOWEST)) * every(BINS_A_UNIT) - every(0.5), zero, every(_BINS - 1))
+                )
+                possible, moves = every(-np.inf) < score, (held != every(FIXED)) & (held != every(use))
+                step = where(possible, own * every(_STEPS_A_BIN) + every(_FIRST) + within, every(BARRED))
+                store(steps, at, where(moves, step, zero), x1 - x)
+                # What is not counted is scattered too, since adding to one place again and again is slow.
+                unused = every((len(counts) - 1) * _BINS) + within
+                store(bins, x - x0, where(moves & possible, own + every(place[use] * _BINS), unused), LANES)
+            _add_one(counts.reshape(-1), rows[: len(classes)], bins)
+
+
+@leaf
+def _add_one(counts: Integers, rows: Integers, bins: Integers) -> None:
+    for x in range(len(rows)):
+        counts[np.uint32(rows[x] + bins[x])] += 1
 
 
 @leaf
 def _bin(step: int) -> int:
-    return int(np.uint32(step - _FIRST) // np.uint32(_STEPS_A_BIN))
+    return uint64(step - _FIRST) // uint64(_STEPS_A_BIN)
 
 
 @kernel
-def _count(steps: Integers, present: LandUse, times: int, place: Integers, counts: Integers) -> None:
-    for use in range(len(steps)):
-        for cell in range(len(present)):
-            if (
-                present[cell] != use
-                and steps[use, cell] != BARRED
-                and min(place[present[cell]], place[use]) >= 0
-            ):
-                counts[place[present[cell]], place[use], _bin(steps[use, cell])] += times
-
-
-@leaf
-def _shift_row(own: Integers, classes: LandUse, use: int, change: Integers, level: Integers) -> None:
-    if_new, if_held = change[0, use], change[1, use]
-    for x in range(len(own)):
-        moved = np.int32(own[x] + (if_held if classes[x] == np.uint8(use) else if_new) - level[x])
-        own[x] = own[x] if own[x] == BARRED else moved
+def _change(
+    steps: Integers,
+    cells: Integers,
+    old: LandUse,
+    new: LandUse,
+    closed: Mask,
+    place: Integers,
+    counts: Integers,
+) -> None:
+    _, uses, columns = steps.shape
+    flat, first = steps.reshape(-1), np.empty(len(cells), np.int64)
+    for i in range(len(cells)):
+        first[i] = cells[i] + int64(uint64(cells[i]) // uint64(columns)) * (uses - 1) * columns
+    for i in range(len(cells)):
+        before, after = uint64(place[old[i]]), uint64(place[new[i]])
+        for use in range(uses):
+            prefetch(flat, first[min(i + 8, len(cells) - 1)] + use * columns)
+            at = uint64(first[i] + use * columns)
+            target, step = uint64(place[use]), flat[at]
+            if use != old[i] and step != BARRED:
+                counts[before, target, _bin(step)] -= 1
+            flat[at] = 0 if use == new[i] else BARRED if closed[i, use] else _LAST_TO_CHANGE
+            counts[after, target, _bin(_LAST_TO_CHANGE)] += use != new[i] and not closed[i, use]
 
 
 @kernel
-def _shift(steps: Integers, present: LandUse, change: Integers, vacant: int) -> None:
-    level = np.zeros(steps.shape[2], np.int32)
-    for y in range(len(steps)):
-        classes = present[y]
-        for use in range(vacant, steps.shape[1]):
-            own, if_new, if_held = steps[y, use], change[0, use], change[1, use]
-            for x in range(len(level)):
-                value = own[x] + (if_held if classes[x] == np.uint8(use) else if_new)
-                value = BARRED if own[x] == BARRED else value
-                level[x] = value if use == vacant else max(value, level[x])
-        for x in range(len(level) if vacant < steps.shape[1] else 0):
-            level[x] = 0 if level[x] == BARRED else level[x]
-        for use in range(steps.shape[1]):
-            _shift_row(steps[y, use], classes, use, change, level)
+def _count_above(counts: Integers, above: Integers) -> None:
+    for source in range(len(above)):
+        for target in range(len(above)):
+            own, out, total = counts[source, target], above[source, target], 0
+            for at in range(_BINS if source != target else 0):
+                total += own[uint64(_BINS - 1 - at)]
+                out[uint64(_BINS - 1 - at)] = total
 
 
 @leaf

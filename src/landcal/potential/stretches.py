@@ -1,0 +1,57 @@
+"""Stretches of rows that cover the cells of interest, so that kernels spend no time on the rest of a map.
+
+They are (n, 3) int32: the row, the first column and the end column, in map order. Each is made of whole
+pieces of `LANES` columns, except at the end of a row.
+"""
+
+from collections.abc import Callable
+from typing import TypeVar
+
+import numpy as np
+
+from landcal.jit import kernel
+from landcal.potential.lanes import LANES, every, first_set, load
+from landcal.study.arrays import Integers, LandUse, Mask
+from landcal.workers import thread_count, together
+
+Result = TypeVar("Result")
+_WORTH_A_THREAD = 500_000  # cells times classes
+
+
+def stretches_over(cells: Mask) -> Integers:
+    found = np.empty((len(cells) * (cells.shape[1] // (2 * LANES) + 1), 3), np.int32)
+    return found[: _cover(np.ascontiguousarray(cells).view(np.uint8), found)].copy()
+
+
+def whole_rows(shape: tuple[int, ...]) -> Integers:
+    rows = np.zeros((shape[0], 3), np.int32)
+    rows[:, 0], rows[:, 2] = np.arange(shape[0]), shape[1]
+    return rows
+
+
+@kernel
+def _cover(cells: LandUse, found: Integers) -> int:
+    """A gap of one piece is spanned, since a new stretch would cost more."""
+    (rows, columns), count = cells.shape, 0
+    for y in range(rows):
+        end = -2 * LANES
+        for x in range(0, columns, LANES):
+            if first_set(load(cells, y * columns + x, False) != every(0), 0) < min(LANES, columns - x):
+                if x - end > LANES:
+                    found[count, 0], found[count, 1] = y, x
+                    count += 1
+                found[count - 1, 2] = end = min(x + LANES, columns)
+    return count
+
+
+def threads_for(stretches: Integers, classes: int) -> int:
+    """As many as a pass over some classes' potentials keeps busy."""
+    cells = int((stretches[:, 2] - stretches[:, 1]).sum()) if thread_count() > 1 else 0
+    return max(min(thread_count(), cells * classes // _WORTH_A_THREAD), 1)
+
+
+def on_stretches(work: Callable[[Integers], Result], stretches: Integers, classes: int) -> list[Result]:
+    """Share out the stretches among the threads."""
+    if (parts := threads_for(stretches, classes)) == 1:
+        return [work(stretches)]
+    return together(work, np.array_split(stretches, parts))
