@@ -10,7 +10,7 @@ from .calibration.veto import veto as veto
 from .errors import CancelledError as CancelledError
 from .errors import InputError as InputError
 from .example.study import example_project as example_project
-from .io.geoproj import Converted as Converted
+from .io.geoproj.file import Converted as Converted
 from .io.journal import FileJournal as FileJournal
 from .io.prior import load_prior as load_prior
 from .io.prior import save_prior as save_prior

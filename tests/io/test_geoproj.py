@@ -6,7 +6,8 @@ from shapely import LineString
 
 from landcal import calibrate, save_model, workflow
 from landcal.errors import InputError
-from landcal.io.geoproj import import_geoproj, write_rules
+from landcal.io.geoproj.exporting import write_rules
+from landcal.io.geoproj.importing import import_geoproj
 from landcal.io.project.load import load
 from landcal.simulation.forecast import final_map
 from landcal.study.model import Access, Curve, Model, Suitability

@@ -323,7 +323,8 @@ def export(
     model: Place | None = None,
 ) -> landcal.Converted:
     """Write a saved model's rules into a new copy of a Metronamica file."""
-    from landcal.io.geoproj import Converted, write_rules
+    from landcal.io.geoproj.exporting import write_rules
+    from landcal.io.geoproj.file import Converted
 
     folder = open_folder(project, out)
     return Converted(Path(copy), write_rules(folder.saved_model(model), geoproj, copy, folder.project))
@@ -331,7 +332,7 @@ def export(
 
 def import_(geoproj: Place, out: Place | None = None) -> landcal.Converted:
     """Start a project from a Metronamica file, by default in a folder of the file's name."""
-    from landcal.io.geoproj import import_geoproj
+    from landcal.io.geoproj.importing import import_geoproj
 
     return import_geoproj(geoproj, out or Path(geoproj).stem)
 
