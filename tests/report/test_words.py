@@ -3,7 +3,6 @@
 import re
 from dataclasses import replace
 
-import awkward
 import pandas as pd
 from regional_cases import country
 
@@ -52,18 +51,3 @@ def test_the_first_section_is_plain_and_the_rest_is_an_appendix(validation):
 def test_a_small_p_is_not_rounded_to_zero():
     (block,) = table("", "", pd.DataFrame({"sign_p": [1e-9, 0.0009, 0.04]}))
     assert [row[0].text for row in block.rows] == ["< 0.001", "< 0.001", "0.040"]
-
-
-def test_a_page_links_only_to_one_of_the_same_model(tmp_path):
-    def links(page):
-        return re.findall(r'href="(\w+\.html)"', page.read_text("utf-8"))
-
-    project = awkward.study(validation={"runs": 1, "horizon": 0}, scenarios={})
-    checked = landcal.validation_report(landcal.validate(project))
-    futures = landcal.simulate_scenarios(project, end=2008)
-    assert links(checked.save(tmp_path)) == []
-    assert links(futures.save(tmp_path)) == ["report.html"]
-    assert checked.linked(tmp_path, project, project.model).links.keys() == {"scenarios.html"}
-    assert futures.linked(tmp_path, project, replace(project.model, alpha=0.123)).links == {}
-    planned = replace(project, scenarios={"trend": Scenario(2008)})
-    assert checked.linked(tmp_path / "empty", planned, project.model).links.keys() == {"scenarios.html"}

@@ -11,8 +11,9 @@ from typing import TYPE_CHECKING
 import pandas as pd
 
 from landcal.errors import InputError
-from landcal.io.atomic import MODEL, MODEL_FILE, Manifest, Stage, find, latest, results
+from landcal.io.atomic import MODEL, MODEL_FILE, Stage, find
 from landcal.io.journal import FileJournal
+from landcal.io.links import linked_results
 from landcal.io.rasters import write_raster
 from landcal.io.saved_model import load_model, model_file, save_model
 from landcal.io.sheets import read_written, write_table
@@ -62,17 +63,11 @@ def results_of(
 
     With `keep`, a folder that holds no model gets the copy too.
     """
-    with results(folder, inputs) as stage:
+    with linked_results(folder, inputs) as stage:
         yield stage
         stage.model, held = checksum(project, model), find(folder, MODEL_FILE)
         if _saved_checksum(project, held) != stage.model if held else keep:
             save_model(model, stage.path / MODEL, project.grid)
-
-
-def holds_result(folder: Path, name: str, project: Project, model: Model) -> bool:
-    """Whether a folder has a result of this model, which further results of it leave in place."""
-    made_by = Manifest.read(place := latest(folder)).models.get(name)
-    return bool(made_by) and (place / name).is_file() and made_by == checksum(project, model)
 
 
 def _saved_checksum(project: Project, path: Path) -> str:
@@ -125,7 +120,7 @@ class ResultsFolder:
 
     def new_results(self) -> AbstractContextManager[Stage]:
         """Where to write a new model; it all becomes the results if the context ends well."""
-        return results(self.path, self.project.sources)
+        return linked_results(self.path, self.project.sources)
 
     def add_model(self, stage: Stage, model: Model) -> None:
         """Make a model one of the new results, and the one that the others came from."""

@@ -2,7 +2,7 @@
 
 from base64 import b64encode
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import cached_property
 from html import escape
 from importlib.metadata import version
@@ -12,7 +12,7 @@ import pandas as pd
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from landcal.io.atomic import results
-from landcal.io.results import holds_result, results_of
+from landcal.io.results import results_of
 from landcal.io.workbook import write_workbook
 from landcal.report.blocks import Chart, Prose, Section, figures, leaves
 from landcal.report.drawing import FONT, WIDTH
@@ -26,11 +26,6 @@ Writer = Callable[[Path], object]
 _SYNTHETIC_MARK = (
     b'<text x="99%" y="99%" text-anchor="end" font-family="sans-serif" font-size="8">synthetic data</text>'
 )
-# For each of the two pages, the other one and the words that lead to it.
-_LINKS = {
-    "report.html": ("scenarios.html", "The scenario report: what may come"),
-    "scenarios.html": ("report.html", "The validation report: how well the model forecasts"),
-}
 _templates = Environment(
     loader=PackageLoader("landcal.report", "assets"),
     autoescape=True,
@@ -49,11 +44,15 @@ _templates.filters["kind"] = lambda block: type(block).__name__
 
 @dataclass(frozen=True)
 class PageLayout:
-    """What a kind of report calls its page, its workbook and its folder of figures."""
+    """What a kind of report calls its page, its workbook and its folder of figures.
+
+    `link` is the file of another page and the words that lead to it; see `io.links`.
+    """
 
     page: str
     workbook: str
     figures: str
+    link: tuple[str, str] | None = None
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -65,7 +64,6 @@ class Report:
         files: What writes each further file, by its path inside the folder.
         inputs: Paths that saving must leave alone.
         origin: The project and model that the results came from, so that they are never saved beside another.
-        links: The words that lead to other pages, by their files in the same folder.
     """
 
     kind: str
@@ -78,7 +76,6 @@ class Report:
     inputs: Sequence[str] = ()
     synthetic: bool = False
     origin: tuple[Project, Model] | None = None
-    links: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def summary(self) -> Sequence[str]:
@@ -95,24 +92,13 @@ class Report:
         )
 
     def linked(self, folder: Path, project: Project, model: Model, *, coming: bool = False) -> "Report":
-        """With a link to the other page, if that is `coming` or the folder has one from the same model.
-
-        A page is never written again, so a validation also links to scenarios that are yet to be run.
-        """
-        if self.layout.page not in _LINKS:
-            return self
-        page, words = _LINKS[self.layout.page]
-        if coming or holds_result(folder, page, project, model):
-            return replace(self, links={page: words})
-        if page == "scenarios.html" and project.scenarios:
-            return replace(self, links={page: "The scenario report, once “landcal simulate” has written it"})
         return self
 
     def save(self, folder: str | Path) -> Path:
         """Put everything in a folder, whole or not at all, and give the path of the page."""
         folder, origin = Path(folder), self.origin
         with results_of(folder, *origin, self.inputs) if origin else results(folder, self.inputs) as stage:
-            (self.linked(folder, *origin) if origin else self).write(stage.path)
+            self.write(stage.path)
         return stage.destination / self.layout.page
 
     def write(self, folder: Path) -> None:

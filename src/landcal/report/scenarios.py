@@ -36,7 +36,12 @@ from landcal.simulation.scrutiny import scrutinise
 from landcal.study.model import Model
 from landcal.study.project import Project
 
-_LAYOUT = PageLayout("scenarios.html", "scenarios/scenarios.xlsx", "scenarios/figures")
+_LAYOUT = PageLayout(
+    "scenarios.html",
+    "scenarios/scenarios.xlsx",
+    "scenarios/figures",
+    ("report.html", "The validation report: how well the model forecasts"),
+)
 _MOST_PANELS = 16
 # What a decision needs, after the opening section. The others are the appendix.
 _DECISIVE = ("Maps", "Differences")

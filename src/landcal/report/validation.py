@@ -23,6 +23,10 @@ from landcal.study.project import Period, Project
 from landcal.validation.result import Comparison, DataQuality, LongRun, Validation
 from landcal.validation.validate import was_fitted_on
 
+_LAYOUT = PageLayout(
+    "report.html", "scores.xlsx", "figures", ("scenarios.html", "The scenario report: what may come")
+)
+
 
 def validation_report(result: Validation) -> Report:
     """`report.html`, with `scores.csv`, `scores.xlsx`, `maps/`, `figures/` and `activities.csv`."""
@@ -68,7 +72,7 @@ def validation_report(result: Validation) -> Report:
         project.name,
         [*facts(project), fitted(model)],
         sections,
-        PageLayout("report.html", "scores.xlsx", "figures"),
+        _LAYOUT,
         _sheets(result, settings),
         _files(result),
         list(project.sources),
@@ -97,7 +101,7 @@ def comparison_report(result: Comparison, title: str = "Two maps compared") -> R
         title,
         [f"{result.valid.sum():,} cells compared"],
         sections,
-        PageLayout("report.html", "scores.xlsx", "figures"),
+        _LAYOUT,
         sheets | map_sections.sheets({"": result}),
     )
 

@@ -107,7 +107,6 @@ for (const link of all("nav a")) {
     document.querySelector(link.getAttribute("href")).scrollIntoView();
   });
 }
-if (location.protocol === "about:") all(".link").forEach((link) => link.remove());
 
 const unfolded = [];
 addEventListener("beforeprint", () => {
