@@ -11,6 +11,7 @@ from landcal.cli import findings
 from landcal.io.results import checksum
 from landcal.potential.interface import PotentialTerm
 from landcal.report import model_sections
+from landcal.report import regional as regional_sections
 from landcal.report.methods import REFERENCES, methods, of_validation, prior_note
 from landcal.study.layers import Driver
 from landcal.study.model import Access, Curve
@@ -92,3 +93,15 @@ def test_the_terminal_shows_the_objective_and_the_brier_skill(capsys):
     findings.verdict(landcal.validate(PROJECT))
     rows = [line.strip().partition("  ")[0] for line in capsys.readouterr().out.splitlines()]
     assert {"Fuzzy Kappa", "Brier skill"} <= set(rows)
+
+
+def test_the_regional_parameters_are_explained_and_follow_an_edit(validation):
+    regional = validation.model.regional
+    name, sector = next(iter(regional.sectors.items()))
+    density = sector.density.model_copy(update={"lasting": 0.75, "trend": 0.00012, "decline": 0.0})
+    edited = replace(validation.model, regional=regional.changed(name, density=density))
+    block = regional_sections.fit(edited)[-1]
+    assert [cell.text for cell in block.header] == ["Parameter", *regional.sectors]
+    shown = {row[0].text: row[1].text for row in block.rows if row[0].note}
+    assert [shown[f"density_{key}"] for key in ("lasting", "trend", "decline")] == ["0.75", "0.00012", "0"]
+    assert len(shown) == len(sector.attractiveness.model_dump()) + len(density.model_dump()) - 1  # its year

@@ -4,20 +4,38 @@ import pandas as pd
 
 from landcal.io.spelling import file_names
 from landcal.regional.scores import RIVALS
-from landcal.regional.simulator import counted_span, regional_inputs
-from landcal.report.blocks import Block, Chart, meanings, tabbed, table
+from landcal.report.blocks import Block, Cell, Chart, TableBlock, meanings, tabbed, table
 from landcal.report.charts import PREDICTOR_COLOURS, by_predictor, distinct, in_years
 from landcal.report.choropleth import choropleth
-from landcal.report.drawing import Drawing, Series, Style, plot, span_of
+from landcal.report.drawing import Drawing, Series, Style, plot, short, span_of
 from landcal.report.model_sections import logged
 from landcal.report.scoreboards import regional_scoreboard
-from landcal.report.wording import all_sectors, title
+from landcal.report.wording import all_sectors, counts_people, title
 from landcal.study.model import Model
 from landcal.study.project import Period, Project
+from landcal.study.regional_parameters import Density, RegionalModel, SectorModel
 from landcal.validation.regional import RegionalValidation
 
 _MANY_REGIONS = 50  # among more, a few large cities take up the whole colour scale
 _MARKS: dict[str, Style] = {"constant_share": "rings", "model": "dots"}
+_PARAMETERS = {
+    "population": "Power of the residents within reach",
+    "jobs": "Power of the jobs within reach",
+    "own_sector": "Power of the same sector within reach",
+    "density": "Power of the sector's activity per km²",
+    "neighbourhood": "Power of the map's mean neighbourhood effect",
+    "suitability": "Power of the map's mean suitability",
+    "accessibility": "Power of the map's mean accessibility",
+    "free_land": "Power of the share of the land that is free",
+    "inertia": "Share that does not consider moving in a year",
+    "reach": "Travel cost (km, without a table of costs) over which an influence falls to 37%",
+    "move_reach": "Travel cost over which the will to move falls to 37%",
+    "density_trend": "Yearly change in log activity per cell",
+    "density_growth": "Share of growth that takes no new land",
+    "density_crowding": "Further yearly change for each unit of the share of land in use above the map's",
+    "density_decline": "Share of decline that gives up no land",
+    "density_lasting": "Share of the change in land that goes on after the last map of the fit",
+}
 
 
 def _prediction_chart(rows: pd.DataFrame, unit: str) -> Drawing:
@@ -128,10 +146,7 @@ def accuracy(project: Project, model: Model, result: RegionalValidation, period:
     """The errors by sector and region, skill against lead time, and the error statistics."""
     sectors = _of(result.predictions, period).groupby("sector")
     stems = file_names(sectors["observed"].sum().sort_values(ascending=False).index, f"{period}_regions_{{}}")
-    inputs = regional_inputs(project, *counted_span(project, period), model.regional)
-    units = {
-        name: "people" if own else "jobs" for name, own in zip(inputs.sectors, inputs.residents, strict=True)
-    }
+    units = {name: "people" if counts_people(project, model, name) else "jobs" for name in stems}
     panes = {
         name: _sector(project, stem, sectors.get_group(name), units[name]) for name, stem in stems.items()
     }
@@ -187,8 +202,34 @@ def fit(model: Model) -> list[Block]:
             _named(logged(model, "regional_variants")).convert_dtypes(),
             folded=True,
         ),
-        *table("Regional parameters", "", _named(logged(model, "regional_parameters")), folded=True),
+        *([_parameters(model.regional)] if model.regional and model.regional.sectors else []),
     ]
+
+
+def _parameters(regional: RegionalModel) -> TableBlock:
+    """From the model and not its log, which does not follow an edit."""
+    sectors = [_in_use(sector) for sector in regional.sectors.values()]
+    rows = [
+        [
+            Cell(key, meaning, "term"),
+            *(Cell(short(own[key]) if key in own else "", style="number") for own in sectors),
+        ]
+        for key, meaning in _PARAMETERS.items()
+        if any(key in own for own in sectors)
+    ]
+    header = [Cell("Parameter"), *(Cell(name, style="number") for name in regional.sectors)]
+    note = (
+        "A region's attractiveness is a product of factors, each raised to a power: above 0 it draws the "
+        "sector, and below 0 it repels. The powers do not act in a sector that follows Constant Share. "
+        "Density is activity per cell."
+    )
+    return TableBlock("Regional parameters", note, header, rows, folded=True)
+
+
+def _in_use(sector: SectorModel) -> dict[str, float]:
+    """Without the densities if they are all neutral, as in a sector that has no land."""
+    density = sector.density.model_dump(exclude_none=True) if sector.density != Density() else {}
+    return sector.attractiveness.model_dump() | {f"density_{key}": value for key, value in density.items()}
 
 
 def tests(result: RegionalValidation) -> list[Block]:
