@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import awkward
@@ -87,3 +88,39 @@ def test_regions_without_maps(validation, tmp_path):
     )
     assert list(totals.index) == list(range(2007, 2013))
     assert totals.is_monotonic_increasing
+
+
+def with_absent(**keys):
+    """Twelve further functions, which no map has, come first in the legend."""
+    absent = pd.DataFrame(
+        {"code": range(-12, 0), "name": [f"absent {n}" for n in range(12)], "role": "function"}
+    )
+    return awkward.study(legend=pd.concat([absent, awkward.LEGEND], ignore_index=True).fillna(""), **keys)
+
+
+def test_absent_classes_get_no_rows_and_no_maps_unless_a_run_brings_them_in():
+    plan = {"end": 2009, "demand": {"absent 3": "20 cells"}}
+    project = with_absent(
+        scenarios={"trend": {"end": 2009}, "plan": plan}, validation={"runs": 1, "horizon": 2}
+    )
+    report = landcal.simulate_scenarios(project)
+    for shown in (
+        report.html,
+        *(report.sheets[name].to_csv() for name in ("Areas", "Indicators", "Differences")),
+    ):
+        assert set(re.findall(r"[>,]absent (\d+)[<,]", shown)) == {"3"}
+    assert [file for file in report.files if "plan/probability_2009_absent" in file] == [
+        "scenarios/plan/probability_2009_absent_3.tif"
+    ]
+    drift = landcal.validation_report(landcal.validate(project)).sheets["Drift"]
+    assert set(drift["class"]) == set(awkward.LEGEND["name"][awkward.LEGEND["role"] == "function"])
+
+
+def test_classes_that_do_not_change_take_no_place_among_the_tables_by_zone():
+    def titles(project):
+        report = landcal.simulate_scenarios(project, end=2009, runs=1)
+        (tabs,) = next(section.blocks for section in report.sections if section.title == "Impact")
+        return [block.title for block in tabs.panes["By district"]]
+
+    keys = {"scenarios": {}, "reporting": {"district": awkward.REGIONS}}
+    assert titles(with_absent(**keys)) == titles(awkward.study(**keys)) != []

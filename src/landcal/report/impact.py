@@ -174,13 +174,14 @@ def impact_blocks(project: Project, past: Impact | None, impacts: Mapping[str, I
         f"{name} {own.start}-{own.end}": own.indicators[own.indicators["year"] == own.end]
         for name, own in [*([("Observed", past)] if past else []), *impacts.items()]
     }
-    subjects = _subjects(project)
     panes = {"Whole map": whole_map("Land use in the last year", _INTERVAL, ends, project)}
     for layer in project.reporting:
         own = {name: rows[rows["layer"] == layer] for name, rows in ends.items()}
-        panes[f"By {layer}"] = [
-            block for subject in subjects[:_MOST_SUBJECTS] for block in _by_zone(subject, own, project.grid)
-        ]
+        changing = set(
+            pd.concat(own.values()).query("indicator in ('gain', 'loss') and value > 0")["subject"]
+        )
+        subjects = [subject for subject in _subjects(project) if subject in changing][:_MOST_SUBJECTS]
+        panes[f"By {layer}"] = [_by_zone(subject, own, project.grid) for subject in subjects]
     return tabbed(panes)
 
 
@@ -207,12 +208,10 @@ def whole_map(
     return [TableBlock(title, note, header, rows)] if rows else []
 
 
-def _by_zone(subject: str, tables: Mapping[str, pd.DataFrame], grid: Grid) -> Iterator[Block]:
+def _by_zone(subject: str, tables: Mapping[str, pd.DataFrame], grid: Grid) -> TableBlock:
     """The gain of a subject or, if it loses more, its loss."""
     own = {name: _in_units(rows[rows["subject"] == subject], grid) for name, rows in tables.items()}
     both = pd.concat(own.values()).query("indicator in ('gain', 'loss')")
-    if not both["value"].any():
-        return
     kind = both.groupby("indicator")["value"].sum().idxmax()
     largest = both[both["indicator"] == kind].groupby("zone", sort=False)["value"].max()
     zones = largest.nlargest(_MOST_ZONES).index
@@ -220,7 +219,7 @@ def _by_zone(subject: str, tables: Mapping[str, pd.DataFrame], grid: Grid) -> It
     rows = [[Cell(zone), *(found.get((zone,), Cell("")) for found in cells.values())] for zone in zones]
     header = [Cell("Zone"), *(Cell(name, style="number") for name in cells)]
     more = f" The {len(zones)} zones with most; indicators.csv has them all." * (len(largest) > len(zones))
-    yield TableBlock(
+    return TableBlock(
         f"The {kind} of {subject}, in {area_unit(grid)[1]}", _INTERVAL + more, header, rows, len(rows) > 12
     )
 

@@ -91,8 +91,8 @@ class ScenarioMaps:
     def probabilities(self) -> list[Block]:
         """Where any change is likely, and where the classes that spread most are."""
         renderer, ensembles, legend = self._renderer, self._ensembles, self._first.project.legend
-        new = {k: sum(int(e.arrivals[[k]].sum()) for e in ensembles.values()) for k in legend.functions}
-        spreading = [k for k in sorted(new, key=lambda k: -new[k]) if new[k]][:_MOST_SUBJECTS]
+        new = np.sum([own.arrivals.sum(axis=1) for own in ensembles.values()], axis=0, dtype=np.int64)
+        spreading = [k for k in sorted(legend.functions, key=lambda k: -new[k]) if new[k]][:_MOST_SUBJECTS]
         (start,) = renderer.landuse([("", self._observed, self._start)])
         panes: dict[str, list[Block]] = {}
         for k in (None, *spreading):

@@ -1,6 +1,6 @@
 """What-if runs: their maps and tables as files, and a page that sets them side by side."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import chain
@@ -35,6 +35,7 @@ from landcal.simulation.scenarios import run_scenarios, with_baseline
 from landcal.simulation.scrutiny import scrutinise
 from landcal.study.model import Model
 from landcal.study.project import Project
+from landcal.validation.evaluation import MOST_ABSENT, absent_classes
 
 _LAYOUT = PageLayout(
     "scenarios.html",
@@ -61,9 +62,8 @@ def scenario_report(
     ensembles = {name: future for name, future in outcomes.items() if isinstance(future, Ensemble)}
     tables = {name: f.activities if isinstance(f, Ensemble) else f for name, f in outcomes.items()}
     activities = {name: frame for name, frame in tables.items() if frame is not None}
-    areas = {name: ensemble.areas for name, ensemble in ensembles.items()}
     impacts = {name: ensemble.impact for name, ensemble in ensembles.items()}
-    paired, past = _paired(ensembles), _past(project, impacts)
+    paired, past, absent = _paired(ensembles), _past(project, impacts), _absent(project, ensembles)
     files: dict[str, Writer] = _tables(project, past, "scenarios/observed_") if past else {}
     for name, lead in paired.items():
         home, reference = f"scenarios/{stems[name]}", next(iter(ensembles.values()))
@@ -72,13 +72,21 @@ def scenario_report(
             write_difference, ensembles[name], reference
         )
     for name, ensemble in ensembles.items():
-        files |= {f"scenarios/{stems[name]}/{file}": write for file, write in _files(name, ensemble).items()}
+        files |= {
+            f"scenarios/{stems[name]}/{file}": write for file, write in _files(name, ensemble, absent).items()
+        }
     for name, frame in activities.items():
         files[f"scenarios/{stems[name]}/activities.csv"] = partial(write_table, table=frame)
+    # The CSV files have every class; the page and the workbook go without the absent ones.
+    areas = {name: own.areas[~own.areas["class"].isin(absent)] for name, own in ensembles.items()}
+    paired = {name: lead[~lead["subject"].isin(absent)] for name, lead in paired.items()}
+    impacts = {name: _without(absent, own) for name, own in impacts.items()}
     seed = next((ensemble.seed for ensemble in ensembles.values()), 0)
     sections = [
-        *(_map_sections(ensembles, stems, paired) if ensembles else ()),
-        Section("Impact", impact_blocks(project, past, impacts) if impacts else []),
+        *(_map_sections(ensembles, stems, paired, _stacked(areas)) if ensembles else ()),
+        Section(
+            "Impact", impact_blocks(project, past and _without(absent, past), impacts) if impacts else []
+        ),
         Section("Activities", _activities(_stacked(activities)) if activities else []),
         Section("To reproduce this", reproduction(project, seed)),
     ]
@@ -148,6 +156,19 @@ def _past(project: Project, impacts: Mapping[str, Impact]) -> Impact | None:
     return None if start is None or start == min(project.landuse) else observed_impact(project, end=start)
 
 
+def _absent(project: Project, ensembles: Mapping[str, Ensemble]) -> set[str]:
+    """The classes that no map and no run has, if they are too many to keep their empty rows."""
+    legend = project.legend
+    absent = set(legend.named(absent_classes(legend, project.landuse.values())))
+    for own in ensembles.values():
+        absent -= set(own.areas["class"][own.areas["cells"] > 0])
+    return absent if len(absent) > MOST_ABSENT else set()
+
+
+def _without(classes: Collection[str], impact: Impact) -> Impact:
+    return replace(impact, indicators=impact.indicators[~impact.indicators["subject"].isin(classes)])
+
+
 def _unzoned(rows: pd.DataFrame) -> pd.DataFrame:
     return rows[rows["layer"] == ""].drop(columns=["layer", "zone"])
 
@@ -157,13 +178,15 @@ def _stacked(tables: Mapping[str, pd.DataFrame]) -> pd.DataFrame:
 
 
 def _map_sections(
-    ensembles: Mapping[str, Ensemble], stems: Mapping[str, str], paired: Mapping[str, pd.DataFrame]
+    ensembles: Mapping[str, Ensemble],
+    stems: Mapping[str, str],
+    paired: Mapping[str, pd.DataFrame],
+    areas: pd.DataFrame,
 ) -> list[Section]:
     first_name, first = next(iter(ensembles.items()))
     maps = ScenarioMaps(ensembles, stems)
     note = "Runs are paired by their random numbers. Below each mean is the 95% interval of a pair."
     numbers = whole_map(f"Each scenario minus “{first_name}”", note, paired, first.project, "+")
-    areas = _stacked({name: ensemble.areas for name, ensemble in ensembles.items()})
     return [
         Section("Maps", maps.years()),
         Section("Maps by zone", maps.zones()),
@@ -211,7 +234,7 @@ def _ends(title: str, note: str, rows: pd.DataFrame, keys: list[str], value: str
     return table(title, note, pd.DataFrame(columns).reset_index(), folded="region" in keys, named=columns)
 
 
-def _files(name: str, ensemble: Ensemble) -> dict[str, Writer]:
+def _files(name: str, ensemble: Ensemble, absent: Collection[str]) -> dict[str, Writer]:
     project, end = ensemble.project, max(ensemble.maps)
     grid, legend = project.grid, project.legend
 
@@ -224,7 +247,7 @@ def _files(name: str, ensemble: Ensemble) -> dict[str, Writer]:
             f"landuse_{year}.tif": partial(write_landuse, landuse=landuse, grid=grid, legend=legend)
             for year, landuse in ensemble.maps.items()
         },
-        **{file: partial(probability, own) for own, file in classes.items()},
+        **{file: partial(probability, own) for own, file in classes.items() if own not in absent},
         f"change_probability_{end}.tif": lambda path: write_raster(path, ensemble.change_probability, grid),
         f"most_likely_{end}.tif": lambda path: write_landuse(path, ensemble.most_likely, grid, legend),
         **_tables(project, ensemble.impact),

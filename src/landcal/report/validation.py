@@ -207,6 +207,12 @@ def _in_percent(findings: pd.DataFrame) -> pd.DataFrame:
     return findings.assign(**{key: 100 * findings[key] for key in names}).rename(columns=names)
 
 
+def _measured(drift: pd.DataFrame) -> pd.DataFrame:
+    """Without the classes whose rows are all empty, as they are for one that no map has."""
+    measured = drift[["observed", "value", "low"]].notna().any(axis=1)
+    return drift[drift["class"].isin(drift["class"][measured])]
+
+
 def _sheets(result: Validation, settings: pd.DataFrame) -> dict[str, pd.DataFrame]:
     sheets = {
         "Verdict": pd.DataFrame({"verdict": result.summary}),
@@ -216,7 +222,7 @@ def _sheets(result: Validation, settings: pd.DataFrame) -> dict[str, pd.DataFram
         **map_sections.sheets(dict(result.periods.items())),
     }
     if result.long_run:
-        sheets |= {"Drift": result.long_run.drift, "Map lead time": result.long_run.lead_time}
+        sheets |= {"Drift": _measured(result.long_run.drift), "Map lead time": result.long_run.lead_time}
     if result.quality:
         sheets |= {"Dubious changes": result.quality.findings, "Without dubious": result.quality.scores}
     return sheets | {
