@@ -96,3 +96,10 @@ def test_undefined_and_flat_functions():
 def test_mistakes_are_named(mistake):
     with pytest.raises(InputError, match=next(iter(mistake))):
         minimise(bowl, **{"bounds": BOUNDS} | mistake)
+
+
+@pytest.mark.parametrize("methods", [["mutation"], ["annealing"], ["golden_section", "annealing"]])
+@pytest.mark.parametrize(("evaluations", "spent"), [(1e2, 100), (100 / 3, 34)])
+def test_the_budget_may_be_a_float(methods, evaluations, spent):
+    found = minimise(lambda x: x @ x, [(-1, 2)] * 2, evaluations=evaluations, methods=methods)
+    assert found.evaluations == spent

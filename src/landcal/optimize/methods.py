@@ -60,7 +60,7 @@ class EvaluationCounter:
 
     def __call__(self, at: Floats) -> Point:
         """The point of the cube nearest to `at`, evaluated. NaN counts as infinitely bad."""
-        if self.evaluations == self._budget:
+        if self.evaluations >= self._budget:
             raise Finished
         at = np.minimum(np.maximum(at, 0.0), 1.0)
         x = np.minimum(self._low + at * self._width, self._high)

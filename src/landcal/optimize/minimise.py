@@ -69,7 +69,7 @@ def _take_turns(
         for name in methods:
             method, per_parameter = TURNS[name]
             counter.method = name
-            turn = min(budget, LONGEST_TURN) if len(methods) == 1 else per_parameter * size
+            turn = int(min(budget, LONGEST_TURN)) if len(methods) == 1 else per_parameter * size
             point = method(counter, point, rng, turn)
             if name != "annealing":
                 point = counter.best
