@@ -36,11 +36,8 @@ def _fields(rows: pd.DataFrame, ids: tuple[str, ...]) -> pd.DataFrame:
     kinds = rows.groupby(["indicator", "subject"], sort=False)
     # Those that most zones have come first, in case some must be left out.
     kept = kinds.size().sort_values(ascending=False, kind="stable").index[:_MOST_INDICATORS]
-    zone, numbers, fields = (
-        pd.Index(ids).get_indexer(rows["zone"]),
-        rows[["value", "low", "high"]].to_numpy(),
-        {},
-    )
+    zone, numbers = pd.Index(ids).get_indexer(rows["zone"]), rows[["value", "low", "high"]].to_numpy()
+    fields = {}
     for indicator, subject in kept:
         own = kinds.indices[indicator, subject]
         values = np.full((len(ids), 3), 0.0 if indicator in ("area", "gain", "loss") else np.nan)

@@ -14,10 +14,10 @@ regions but those of its fit factors. Floats are written in full, so a loaded mo
 """
 
 import json
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar, get_args
+from typing import TYPE_CHECKING, Any, get_args
 
 import numpy as np
 import pandas as pd
@@ -27,21 +27,19 @@ from pydantic import Field
 from landcal.errors import InputError
 from landcal.io import align
 from landcal.io.atomic import MODEL_FILE, find, latest, new_files
-from landcal.io.legends import require_classes, spellings
-from landcal.io.project.spec import Parameters, parse, read_toml
+from landcal.io.project.spec import Parameters, parsed, read_toml
 from landcal.io.rasters import open_raster, write_raster
+from landcal.io.rules import RULES, class_column, curves, read_rules, require_suited
 from landcal.io.sheets import read_text, read_written, write_table
-from landcal.io.spelling import file_names, suggest
-from landcal.io.tables import Layout, Table, read_table
+from landcal.io.spelling import file_names
+from landcal.io.tables import Layout, read_table
 from landcal.study.arrays import Array
-from landcal.study.compatibility import known_cell_size, require_fit
+from landcal.study.compatibility import known_cell_size
 from landcal.study.grid import Grid
 from landcal.study.legend import Legend
 from landcal.study.model import (
     Access,
-    Curve,
     Model,
-    Rules,
     Side,
     SiteEffect,
     SiteKind,
@@ -54,78 +52,6 @@ from landcal.study.settings import Options
 
 if TYPE_CHECKING:
     from landcal.potential.interface import PotentialModel
-
-RULES = Layout(("on", "of", "distance", "weight"))
-HEAVIEST = 1e12
-Key = TypeVar("Key")
-
-
-def class_column(table: Table, column: str, legend: Legend | None) -> list[str]:
-    return table.choices(column, spellings(legend), "is not in the legend.") if legend else table.text(column)
-
-
-def curves(keys: Iterable[Key], x: Sequence[float], y: Sequence[float]) -> dict[Key, Curve]:
-    points: dict[Key, list[tuple[float, float]]] = {}
-    for key, *point in zip(keys, x, y, strict=True):
-        points.setdefault(key, []).append((point[0], point[1]))
-    return {key: Curve.through(own) for key, own in points.items()}
-
-
-def read_rules(table: Table, legend: Legend | None) -> Rules:
-    on, of, distance, weight = table.gather(
-        lambda: class_column(table, "on", legend),
-        lambda: class_column(table, "of", legend),
-        lambda: table.numbers("distance", low=0),
-        lambda: table.numbers("weight", low=-HEAVIEST, high=HEAVIEST),
-    )
-    table.require_unique("the point", on, of, distance)
-    if legend:
-        require_classes(on, legend, f"{table.name}, column on", "function", "vacant")
-    return curves(zip(on, of, strict=True), distance, weight)
-
-
-def past_radius(model: Model) -> list[str]:
-    """A note if the radius cuts rules short."""
-    cut = [key for key, rule in model.rules.items() if any(x > model.radius and y for x, y in rule.points)]
-    if not cut:
-        return []
-    return [
-        f"{len(cut)} rule(s), such as that on {cut[0][0]} of {cut[0][1]}, have weight past the radius of "
-        f"{model.radius} cells, where it does not count. Set radius under [model] to reach further."
-    ]
-
-
-def require_suited(model: Model, project: Project, where: str) -> None:
-    """Refuse a model that names classes or drivers which the project lacks, or does not fit it otherwise."""
-    parts: list[SiteEffect | Access | Suitability] = [
-        *model.effects,
-        *model.accessibility,
-        *model.suitability,
-    ]
-    changing = [on for on, _ in model.rules] + [part.on for part in parts]
-    require_classes(changing, project.legend, where, "function", "vacant")
-    require_classes(
-        (name for pair in (*model.rules, *model.forbidden) for name in pair), project.legend, where
-    )
-    if problems := list(dict.fromkeys(_lacking_drivers(model, project))):
-        raise InputError("\n".join(f"{where}: {problem}" for problem in problems))
-    require_fit(model, project, where)
-
-
-def _lacking_drivers(model: Model, project: Project) -> Iterator[str]:
-    networks = [name for name, driver in project.drivers.items() if driver.kind == "distance"]
-    for access in model.accessibility:
-        if access.network not in networks:
-            hint = (
-                suggest(access.network, networks)
-                or ' Add a vector layer, or a raster with kind = "distance".'
-            )
-            yield f"the network {access.network!r} is not a distance under [drivers].{hint}"
-    used = [effect.layer for effect in model.effects if effect.kind == "driver"]
-    for name in (*used, *(factor.driver for factor in model.suitability)):
-        if name not in project.drivers:
-            yield f"the driver {name!r} is not in the project. Add it under [drivers], or remove its effects."
-
 
 FORMAT = 2
 EFFECTS = Layout(("on", "kind", "layer", "value", "effect"), ("side",))
@@ -244,9 +170,7 @@ def _write_potential(home: Path, potential: "PotentialModel") -> dict[str, Any]:
 
 
 def _read_potential(saved: _Potential, path: Path) -> "PotentialModel":
-    from landcal.potential.fitted.model import (
-        FittedPotentialModel,  # brings in Numba, which is slow to import
-    )
+    from landcal.potential.fitted.model import FittedPotentialModel  # Numba is slow to import
 
     known = FittedPotentialModel.by_name  # every potential model that has been imported
     if saved.name not in known:
@@ -282,9 +206,7 @@ def load_model(folder: str | Path, project: Project | None = None) -> Model:
             f"{path} has format {keys.get('format', 'none')}, and this landcal reads saved models of formats "
             f"1 to {FORMAT}. If a newer landcal wrote it, upgrade."
         )
-    saved, problems = parse(_Saved, keys, str(path))
-    if problems or not saved:
-        raise InputError("\n".join(problems))
+    saved = parsed(_Saved, keys, str(path))
     home, legend = path.parent, project.legend if project else None
     effects = _read_effects(home / saved.effects, legend) if saved.effects else ()
     if lacking := [
@@ -327,7 +249,7 @@ def model_file(place: Path) -> Path:
     """The file of a saved model; in a folder of results, that of the latest run."""
     if latest(place) != place and (moved := find(place, MODEL_FILE)):
         return moved
-    for path in (place / "model.toml", place / "model" / "model.toml", place):
+    for path in (place / "model.toml", place / MODEL_FILE, place):
         if path.suffix == ".toml" and path.is_file():
             return path
     raise InputError(
@@ -391,10 +313,7 @@ def _read_regional(path: Path) -> RegionalModel:
         keys = dict(json.loads(read_text(path, str(path))))
     except (json.JSONDecodeError, TypeError) as error:
         raise InputError(f"{path} is not a JSON object: {error}. Undo the last edit.") from None
-    regional, problems = parse(RegionalModel, keys, str(path))
-    if problems or not regional:
-        raise InputError("\n".join(problems))
-    return regional
+    return parsed(RegionalModel, keys, str(path))
 
 
 def _read_log(path: Path, text: tuple[str, ...]) -> pd.DataFrame:

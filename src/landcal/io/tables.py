@@ -20,6 +20,10 @@ from landcal.study.arrays import Array
 from landcal.study.limits import LAST_YEAR
 
 
+class NoHeaderError(InputError):
+    """A source has no row with the columns of a layout."""
+
+
 @dataclass(frozen=True)
 class Layout:
     """A table's columns. With `across`, the last column may be spread over one column for each year, say.
@@ -179,7 +183,7 @@ def read_table(source: Path | pd.DataFrame, name: str, layout: Layout, sheet: st
             for label, own in _tables(name, sheets, rest).items()
         }
     if not found:
-        raise InputError(
+        raise NoHeaderError(
             f"{name} has no {f'sheet {sheet!r} with a ' if sheet else ''}header with the columns "
             f"{', '.join(layout.required)}. Name the columns so, in one row."
         )

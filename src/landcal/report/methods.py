@@ -8,7 +8,7 @@ from landcal.metrics.verdict import RESAMPLES
 from landcal.potential.classic import is_classic
 from landcal.potential.fitted.model import FittedPotentialModel, is_fitted
 from landcal.report.blocks import Block, Prose
-from landcal.report.wording import listed, title
+from landcal.report.wording import allocator_name, listed, random_term, title
 from landcal.simulation.coupling import is_coupled
 from landcal.study.model import Model
 from landcal.study.project import Project
@@ -86,11 +86,10 @@ def prior_note(project: Project, model: Model) -> str:
 
 
 def _automaton(project: Project, model: Model) -> Iterator[str]:
-    allocator = model.allocation if isinstance(model.allocation, str) else type(model.allocation).__name__
     yield (
         f"Land use was simulated in yearly steps on {project.valid(min(project.landuse)).sum():,} cells in "
         f"{len(project.legend)} classes by a constrained cellular automaton (White et al. 1997), with "
-        f"{allocator} allocation of each year's demand."
+        f"{allocator_name(model)} allocation of each year's demand."
     )
     if isinstance(fitted := model.potential, FittedPotentialModel):
         kinds = {"surroundings": "the wider surroundings", "memory": "recent change", "driver": "drivers"}
@@ -104,11 +103,9 @@ def _automaton(project: Project, model: Model) -> Iterator[str]:
             resampled = ", and takes its curves from a spatial block resample" * bool(fitted.deviations)
             yield f"A realisation adds Gumbel errors that are alike nearby and last in time{resampled}."
     elif is_classic(model):
-        noise = f"a random term (alpha {model.alpha:.3g}, amplitude {model.amplitude:.3g})"
         yield (
             f"The potentials came from distance-decay rules within {model.radius} cells (White and Engelen "
-            f"1993){' and site effects' * bool(model.effects)}, with "
-            f"{noise if model.alpha and model.amplitude else 'no random term'}."
+            f"1993){' and site effects' * bool(model.effects)}, with {random_term(model)}."
         )
     else:
         yield f"The potentials came from the study's own model, {type(model.potential).__name__}."

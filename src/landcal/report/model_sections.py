@@ -13,12 +13,13 @@ import pandas as pd
 
 from landcal.errors import InputError
 from landcal.io.results import checksum
-from landcal.io.saved_model import curves
+from landcal.io.rules import curves
 from landcal.potential.classic import ClassicPotentialModel, complete_rules, default_rules, is_classic
 from landcal.potential.fitted.model import FittedPotentialModel, is_fitted
 from landcal.potential.interface import PotentialTerm
 from landcal.report import rule_charts
 from landcal.report.blocks import Block, Cell, Chart, Prose, TableBlock, meanings, table
+from landcal.report.wording import allocator_name, random_term
 from landcal.study.legend import Legend
 from landcal.study.model import Model, Rules, rules_table
 from landcal.study.project import Project
@@ -57,15 +58,14 @@ def _rules_among(terms: list[PotentialTerm]) -> Rules:
 
 
 def _about(model: Model, project: Project) -> Iterator[str]:
-    allocator = model.allocation if isinstance(model.allocation, str) else type(model.allocation).__name__
+    allocator = allocator_name(model)
     if isinstance(fitted := model.potential, FittedPotentialModel):
         yield (
             f"The model is a fitted one, with {allocator} allocation. Site effects are in log odds, and a "
             f"rule's weight of {fitted.unit:g} is worth 1 in log odds."
         )
     elif is_classic(model):
-        noise = f"a random term with alpha {model.alpha:.3g} and amplitude {model.amplitude:.3g}"
-        yield f"The model uses {allocator} allocation, and {noise if model.alpha else 'no random term'}."
+        yield f"The model uses {allocator} allocation, and {random_term(model)}."
         acting = any(own.kind == "driver" and any(own.curve.y) for own in model.effects)
         if project.drivers and not (
             acting or model.suitability or any(link.weight for link in model.accessibility)
@@ -183,5 +183,5 @@ def reproduction(
 
 def sheets(model: Model, legend: Legend) -> dict[str, pd.DataFrame]:
     """The rules and the calibration log."""
-    log = {name.replace("_", " ").capitalize()[:31]: frame for name, frame in model.log.items()}
+    log = {name.replace("_", " ").capitalize(): frame for name, frame in model.log.items()}
     return {**log, "Rules": rules_table(_rules_among(_terms(model, legend)))}

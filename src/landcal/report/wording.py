@@ -229,6 +229,17 @@ def fitted(model: Model) -> str:
     )
 
 
+def allocator_name(model: Model) -> str:
+    return model.allocation if isinstance(model.allocation, str) else type(model.allocation).__name__
+
+
+def random_term(model: Model) -> str:
+    """Of a classic model."""
+    if not (model.alpha and model.amplitude):
+        return "no random term"
+    return f"a random term (alpha {model.alpha:.3g}, amplitude {model.amplitude:.3g})"
+
+
 def facts(project: Project) -> list[str]:
     """A project's periods and size, for the line under its name."""
     found = [period_label(project, period) for period in sorted(project.periods)]

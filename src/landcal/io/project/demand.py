@@ -18,7 +18,7 @@ from landcal.io.project.regions import cells_by_region, changeable
 from landcal.io.project.reporting import AREAS
 from landcal.io.project.spec import Source
 from landcal.io.spelling import MARKS, fold, reading
-from landcal.io.tables import Layout, Table
+from landcal.io.tables import Layout, NoHeaderError, Table
 from landcal.simulation.demand import observed_counts
 from landcal.study import limits
 from landcal.study.compatibility import known_cell_size
@@ -39,9 +39,7 @@ def demand_table(source: Source, inputs: Inputs, *, in_scenario: bool = False) -
         layout = DEMAND if unit == "cells" else Layout(("year", "class", unit), aliases={"ha": "hectares"})
         try:
             return inputs.table(source, replace(layout, optional=optional))
-        except InputError as error:
-            if "header with the columns" not in str(error):
-                raise
+        except NoHeaderError as error:
             refusals.append(f"{error} km2 or hectares may stand for cells.")
     raise InputError(refusals[0])
 

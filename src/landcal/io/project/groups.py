@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 from landcal.errors import InputError
 from landcal.io.legends import require_classes, spellings
-from landcal.io.saved_model import read_rules
+from landcal.io.rules import read_rules
 from landcal.io.spelling import suggest
 from landcal.io.tables import Table
 from landcal.study.legend import Role

@@ -21,7 +21,7 @@ from landcal.io.nodata import says_no_data
 from landcal.io.project.drafts import default_periods, project_text, relative
 from landcal.io.project.inputs import Inputs, holds_vectors
 from landcal.io.project.maps import open_map, round_the_mask, whole_grid
-from landcal.io.project.spec import Spec, parse
+from landcal.io.project.spec import Spec, parsed
 from landcal.io.raster_legends import Classes, legend_of, own_classes, reconciled
 from landcal.io.rasters import Raster, open_raster
 from landcal.io.sheets import write_table
@@ -170,8 +170,8 @@ def init(
         layer: The layer of land use, in files with several.
         attribute: The attribute that holds each polygon's class.
     """
-    folder, slots = Path(folder), dated(maps, layer)
-    entries = {year: _entry(tiles) for year, tiles in slots.items()}
+    folder = Path(folder)
+    entries = {year: _entry(tiles) for year, tiles in dated(maps, layer).items()}
     rasters, labels, cell_size = _opened(entries, mask, cell_size, attribute, bool(reclass))
     counts = {year: code_counts(raster) for year, raster in rasters.items()}
     tables = [
@@ -183,7 +183,7 @@ def init(
         year for year, recoding in recodings.items() if any(code != to for code, to in recoding.items())
     ]
     # The validation map has no say in roles or background, or the validation would not be a fair test.
-    first, last = default_periods(list(slots)).get("calibration", [min(slots)] * 2)
+    first, last = default_periods(list(entries)).get("calibration", [min(entries)] * 2)
     targets, merged = _reclassified(Path(reclass)) if reclass else ({}, {})
     gaps = no_data_codes(classes, [rasters[first], rasters[last]], targets)
     if reclass:
@@ -242,9 +242,7 @@ def _opened(
 
     The entries of polygons get their attribute.
     """
-    spec, problems = parse(Spec, {"maps": entries, "mask": mask, "cell_size": cell_size}, "init")
-    if problems or not spec:
-        raise InputError("\n".join(problems))
+    spec = parsed(Spec, {"maps": entries, "mask": mask, "cell_size": cell_size}, "init")
     inputs, opened = Inputs(spec, Path(), "init"), {}
     for year, source in spec.maps.items():
         opened[year] = own = open_map(source, year, inputs, attribute)

@@ -28,14 +28,8 @@ from landcal.io.project.regions import (
 from landcal.io.project.reporting import VALUES, read_values, read_zones
 from landcal.io.project.scenarios import read_scenarios
 from landcal.io.project.spec import RegionsSpec, Spec, parse, read_toml, sources
-from landcal.io.saved_model import (
-    RULES,
-    load_model,
-    model_file,
-    past_radius,
-    require_suited,
-    with_parameters,
-)
+from landcal.io.rules import RULES, past_radius, require_suited
+from landcal.io.saved_model import load_model, model_file, with_parameters
 from landcal.io.spelling import suggest
 from landcal.study.legend import Legend
 from landcal.study.project import Project

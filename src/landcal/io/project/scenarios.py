@@ -16,7 +16,7 @@ from landcal.io.project.layers import (
 from landcal.io.project.maps import has_grid
 from landcal.io.project.regions import COSTS, TOTALS, read_costs, read_totals
 from landcal.io.project.spec import ScenarioSpec
-from landcal.io.saved_model import RULES, past_radius
+from landcal.io.rules import RULES, past_radius
 from landcal.io.spelling import suggest
 from landcal.study.project import ModelChanges, Project, Scenario, overlaid, shortfall
 from landcal.study.settings import transitions_in

@@ -261,6 +261,14 @@ def parse(kind: type[Parsed], data: dict[str, Any], name: str) -> tuple[Parsed |
         return None, problems
 
 
+def parsed(kind: type[Parsed], data: dict[str, Any], name: str) -> Parsed:
+    """A file's keys, which must all be right."""
+    keys, problems = parse(kind, data, name)
+    if problems or not keys:
+        raise InputError("\n".join(problems))
+    return keys
+
+
 def _explained(error: dict[str, Any], data: Any) -> str:
     path = []
     for part in error["loc"]:  # keep the parts that the user wrote, not those of short forms and unions
