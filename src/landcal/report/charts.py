@@ -6,7 +6,19 @@ from itertools import cycle
 import numpy as np
 import pandas as pd
 
-from landcal.report.drawing import INK, MUTED, WASH, Drawing, Series, Style, plot, rows, span_of, ticks
+from landcal.report.drawing import (
+    INK,
+    MUTED,
+    PALE,
+    Drawing,
+    Series,
+    Style,
+    plot,
+    rows,
+    span_of,
+    ticks,
+    values_span,
+)
 from landcal.report.scoreboards import whole_map
 from landcal.report.wording import title
 from landcal.study.arrays import Floats
@@ -28,7 +40,7 @@ PREDICTOR_COLOURS = {
     "structure_with_fit_factors": "#7db3d6",
 }
 # Told apart with every common kind of colour blindness.
-OUTCOME_COLOURS = ("#eeede8", "#14603f", "#8e4a9e", "#eda22b", "#62aee0")
+OUTCOME_COLOURS = (PALE, "#14603f", "#8e4a9e", "#eda22b", "#62aee0")
 _OUTCOME_MEASURES = ("hits", "wrong_hits", "misses", "false_alarms")
 _MOST_PANELS = 12
 _DASHES: tuple[Style, ...] = ("line", "dashed", "dotted", "sparse")
@@ -94,7 +106,7 @@ def chances(reliability: pd.DataFrame, toc: pd.DataFrame) -> Drawing:
         Series("", MODEL, "dots", own["chance"], own["changed"]),
     ]
     cells, hits = toc[["cells", "hits"]].max()
-    bounds = Series("", WASH, "area", [0, hits, cells, cells - hits], [0, hits, hits, 0])
+    bounds = Series("", PALE, "area", [0, hits, cells, cells - hits], [0, hits, hits, 0])
     ranked = [bounds, *by_predictor(toc, "cells", "hits")]
     return Drawing(
         [
@@ -132,7 +144,7 @@ def enrichment(observed: Lines, simulated: Lines) -> Drawing:
         pair: [Series(label, colour, "line", *own[pair].T) for label, colour, own in sets if pair in own]
         for pair in pairs
     }
-    span = span_of([[0], *(line.values for own in lines.values() for line in own)])
+    span = values_span([line for own in lines.values() for line in own], 0)
     return Drawing(
         [
             plot(f"{of} around {on}", "distance in cells", "log10 of the enrichment factor", own, y_span=span)

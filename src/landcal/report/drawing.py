@@ -17,7 +17,7 @@ import numpy as np
 from landcal.report.wording import brief
 from landcal.study.arrays import Floats
 
-INK, MUTED, FAINT, WASH = "#22282e", "#5f6871", "#dcdfe2", "#eeede8"
+INK, MUTED, FAINT, PALE = "#22282e", "#5f6871", "#dcdfe2", "#eeede8"
 WIDTH = 320  # pixels
 FONT = 'font-family="Arial, Liberation Sans, Helvetica, sans-serif" font-size="12"'
 _LINE, _LETTER, _PLOT_HEIGHT = 15, 6.7, 140  # pixels: a line of text, a rather wide letter, the plotted area
@@ -94,7 +94,7 @@ def plot(
 ) -> Panel:
     """Values against an x axis. With `diagonal` both axes have one range, and a line marks equality."""
     x_span = span_of(own.places for own in series)
-    y_span = y_span or _values_span(series)
+    y_span = y_span or values_span(series)
     if diagonal:
         x_span = y_span = span_of([x_span, y_span], 0)
         series = [Series("", FAINT, "line", x_span, x_span), *series]
@@ -105,7 +105,7 @@ def plot(
     across, up = _Axis(x_span, left, WIDTH - 14), _Axis(y_span, bottom, top)
     for value, label in y_ticks.items():
         y = float(up(value))
-        parts.append(_stroke(f"M{left:.0f} {y:.1f}H{WIDTH - 14}", MUTED if value == 0 else WASH))
+        parts.append(_stroke(f"M{left:.0f} {y:.1f}H{WIDTH - 14}", MUTED if value == 0 else PALE))
         parts.append(_text(left - 5, y + 4, label, f'text-anchor="end" fill="{MUTED}"'))
     for own in series:
         upto = None if own.upto is None else (across(own.places), up(own.upto))
@@ -119,7 +119,7 @@ def rows(
     title: str, x_label: str, labels: Sequence[str], series: Sequence[Series], span: Span | None = None
 ) -> Panel:
     """A row of marks for each label, which stands above it so that a long name has the whole width."""
-    (parts, y), middles, span = _heading(title, ""), [], span or _values_span(series)
+    (parts, y), middles, span = _heading(title, ""), [], span or values_span(series)
     across = _Axis(span, 8, WIDTH - 14)
     for label in labels:
         y = _paragraph(parts, label, y + 4, "") + 14
@@ -146,6 +146,11 @@ def span_of(arrays: Iterable[Any], margin: float = 0.04) -> Span:
     low, high = (float(values.min()), float(values.max())) if len(values) else (0.0, 1.0)
     room = margin * (high - low) if high - low > 1e-9 * max(abs(high), 1e-3) else 0.05 * abs(high) or 1
     return low - room, high + room
+
+
+def values_span(series: Sequence[Series], *also: float) -> Span:
+    """The range of what some series show, and of any further values."""
+    return span_of([also, *(end for own in series for end in (own.values, own.upto) if end is not None)])
 
 
 def ticks(span: Span, *, whole: bool = False) -> dict[float, str]:
@@ -180,10 +185,6 @@ class _Axis(NamedTuple):
         return np.asarray(
             self.start + (np.asarray(values, float) - low) * ((self.end - self.start) / (high - low))
         )
-
-
-def _values_span(series: Sequence[Series]) -> Span:
-    return span_of(end for own in series for end in (own.values, own.upto) if end is not None)
 
 
 def _extent(own: Series) -> str:

@@ -10,6 +10,7 @@ from itertools import cycle
 import numpy as np
 from PIL import Image, ImageColor, ImageDraw, ImageFont
 
+from landcal.report.drawing import PALE
 from landcal.report.viewer import Key, Layer, Picture, Raster, Scale, Viewer
 from landcal.study.arrays import NODATA, Array, Floats, LandUse, Mask
 from landcal.study.grid import Grid
@@ -20,7 +21,6 @@ from landcal.study.project import Project
 LONGEST_SIDE = 3000  # cells
 ANIMATION_SIDE = 700
 MOST_FRAMES = 60
-PALE = "#eeede8"
 _BORDERS = ("#30363d", "#0b4f9c", "#9c1d6b", "#00695c")
 _NETWORKS = ("#111111", "#0b4f9c", "#7a4a00", "#9c1d6b")
 _PLANS = ("#00695c", "#5e35b1", "#b45309", "#0b4f9c")
@@ -79,9 +79,8 @@ class Ramp:
         return np.where(np.isnan(values), NODATA, places).astype(np.uint8)
 
 
-PROBABILITY = Ramp(
-    (PALE, "#f2a93f", "#dd6b30", "#b5432a", "#8c2429", "#5e1426"), ".0%"
-)  # most chances are low
+# Most chances are low, so the colours darken early.
+PROBABILITY = Ramp((PALE, "#f2a93f", "#dd6b30", "#b5432a", "#8c2429", "#5e1426"), ".0%")
 DIFFERENCE = Ramp(("#1f5f8b", "#8fbfdc", PALE, "#f0ad6b", "#a93a25"), "+z.0%", low=-1, steps=200)
 SIMILARITY = Ramp(("#7a1b2b", "#dd6b30", "#f6c667", PALE), ".2f")
 

@@ -92,6 +92,7 @@ class Report:
         )
 
     def linked(self, folder: Path, project: Project, model: Model, *, coming: bool = False) -> "Report":
+        """The report itself: `io.links` sees to the link once the pages are in place."""
         return self
 
     def save(self, folder: str | Path) -> Path:

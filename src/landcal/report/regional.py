@@ -220,8 +220,7 @@ def _parameters(regional: RegionalModel) -> TableBlock:
     header = [Cell("Parameter"), *(Cell(name, style="number") for name in regional.sectors)]
     note = (
         "A region's attractiveness is a product of factors, each raised to a power: above 0 it draws the "
-        "sector, and below 0 it repels. The powers do not act in a sector that follows Constant Share. "
-        "Density is activity per cell."
+        "sector, and below 0 it repels. The powers do not act in a sector that follows Constant Share."
     )
     return TableBlock("Regional parameters", note, header, rows, folded=True)
 

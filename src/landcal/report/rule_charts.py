@@ -13,7 +13,7 @@ from landcal.potential.fitted.model import FittedPotentialModel
 from landcal.potential.interface import PotentialTerm
 from landcal.report.blocks import Block, Chart, table
 from landcal.report.charts import BETTER, MODEL, SERIES, ranking
-from landcal.report.drawing import INK, MUTED, Drawing, Panel, Series, Style, plot, short, span_of
+from landcal.report.drawing import INK, MUTED, Drawing, Panel, Series, Style, plot, short, values_span
 from landcal.simulation.explain import acting_terms
 from landcal.study.arrays import Floats
 from landcal.study.model import Curve, Model, Rules
@@ -135,7 +135,7 @@ class _Curves:
             f"{self.unit} for each such neighbour",
             series,
             note=f"In the cell itself: {short(at_zero)}" if at_zero else "",
-            y_span=_with_zero(series),
+            y_span=values_span(series, 0),
         )
 
     def _effect(self, term: PotentialTerm) -> Panel:
@@ -163,7 +163,7 @@ class _Curves:
         series.append(Series("In the model", MODEL, style, x, y))
         title = _name(term.on, term.kind, term.of)
         unit = "suitability, which multiplies the potential" if term.kind == "suitability" else self.unit
-        return plot(title, axis, unit, series, x_ticks=labels, y_span=_with_zero(series))
+        return plot(title, axis, unit, series, x_ticks=labels, y_span=values_span(series, 0))
 
     def _band(self, x: Floats, y: Floats, moves: list[Floats], style: Style) -> list[Series]:
         """A resample in which the curve did not move has no entry, and counts as 0."""
@@ -172,10 +172,6 @@ class _Curves:
         deviation = np.sqrt(np.square(moves).sum(axis=0) / self._resamples)
         margin = special.stdtrit(self._resamples, 0.975) * deviation
         return [Series("95% interval", MODEL, style, x, y - margin, y + margin)]
-
-
-def _with_zero(series: Sequence[Series]) -> tuple[float, float]:
-    return span_of([[0], *(end for own in series for end in (own.values, own.upto) if end is not None)])
 
 
 def _outline(curve: Curve, radius: int, also: Sequence[float] = ()) -> tuple[Floats, Floats]:

@@ -11,8 +11,9 @@ from landcal.io.rasters import write_landuse
 from landcal.io.spelling import file_names
 from landcal.report.blocks import Block, tabbed
 from landcal.report.choropleth import choropleth
+from landcal.report.drawing import PALE
 from landcal.report.impact import area_unit
-from landcal.report.maps import ANIMATION_SIDE, DIFFERENCE, PALE, PROBABILITY, MapRenderer, unseen
+from landcal.report.maps import ANIMATION_SIDE, DIFFERENCE, PROBABILITY, MapRenderer, unseen
 from landcal.simulation.ensemble import Ensemble
 from landcal.study.arrays import NODATA, LandUse
 
@@ -91,7 +92,7 @@ class ScenarioMaps:
     def probabilities(self) -> list[Block]:
         """Where any change is likely, and where the classes that spread most are."""
         renderer, ensembles, legend = self._renderer, self._ensembles, self._first.project.legend
-        new = np.sum([own.arrivals.sum(axis=1) for own in ensembles.values()], axis=0, dtype=np.int64)
+        new = np.array([own.arrivals.sum(axis=1) for own in ensembles.values()], np.int64).sum(axis=0)
         spreading = [k for k in sorted(legend.functions, key=lambda k: -new[k]) if new[k]][:_MOST_SUBJECTS]
         (start,) = renderer.landuse([("", self._observed, self._start)])
         panes: dict[str, list[Block]] = {}

@@ -12,6 +12,7 @@ from landcal.io.sheets import write_table
 from landcal.report import charts, map_sections, model_sections
 from landcal.report import regional as regional_sections
 from landcal.report.blocks import Block, Chart, Prose, Section, glossary, tabbed, table
+from landcal.report.drawing import PALE
 from landcal.report.map_sections import Compared
 from landcal.report.maps import ANIMATION_SIDE, MapRenderer
 from landcal.report.methods import methods, of_validation
@@ -191,7 +192,7 @@ def _quality(project: Project, quality: DataQuality | None) -> list[Block]:
         "Dubious changes",
         "Changes that are more likely errors in the maps than events on the ground.",
         np.where(quality.flips, np.uint8(1), quality.implausible * np.uint8(2)),
-        [("Not dubious", "#eeede8"), ("Flips back", "#7a1b2b"), ("Implausible", "#1f5f8b")],
+        [("Not dubious", PALE), ("Flips back", "#7a1b2b"), ("Implausible", "#1f5f8b")],
     )
     own = quality.scores[quality.scores["predictor"] == "model"].drop(columns="predictor")
     return [
