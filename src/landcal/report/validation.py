@@ -12,6 +12,7 @@ from landcal.io.sheets import write_table
 from landcal.report import charts, map_sections, model_sections
 from landcal.report import regional as regional_sections
 from landcal.report.blocks import Block, Chart, Prose, Section, glossary, tabbed, table
+from landcal.report.drawing import PALE
 from landcal.report.map_sections import Compared
 from landcal.report.maps import ANIMATION_SIDE, MapRenderer
 from landcal.report.methods import methods, of_validation
@@ -22,6 +23,10 @@ from landcal.study.arrays import NODATA
 from landcal.study.project import Period, Project
 from landcal.validation.result import Comparison, DataQuality, LongRun, Validation
 from landcal.validation.validate import was_fitted_on
+
+_LAYOUT = PageLayout(
+    "report.html", "scores.xlsx", "figures", ("scenarios.html", "The scenario report: what may come")
+)
 
 
 def validation_report(result: Validation) -> Report:
@@ -68,7 +73,7 @@ def validation_report(result: Validation) -> Report:
         project.name,
         [*facts(project), fitted(model)],
         sections,
-        PageLayout("report.html", "scores.xlsx", "figures"),
+        _LAYOUT,
         _sheets(result, settings),
         _files(result),
         list(project.sources),
@@ -97,7 +102,7 @@ def comparison_report(result: Comparison, title: str = "Two maps compared") -> R
         title,
         [f"{result.valid.sum():,} cells compared"],
         sections,
-        PageLayout("report.html", "scores.xlsx", "figures"),
+        _LAYOUT,
         sheets | map_sections.sheets({"": result}),
     )
 
@@ -187,7 +192,7 @@ def _quality(project: Project, quality: DataQuality | None) -> list[Block]:
         "Dubious changes",
         "Changes that are more likely errors in the maps than events on the ground.",
         np.where(quality.flips, np.uint8(1), quality.implausible * np.uint8(2)),
-        [("Not dubious", "#eeede8"), ("Flips back", "#7a1b2b"), ("Implausible", "#1f5f8b")],
+        [("Not dubious", PALE), ("Flips back", "#7a1b2b"), ("Implausible", "#1f5f8b")],
     )
     own = quality.scores[quality.scores["predictor"] == "model"].drop(columns="predictor")
     return [
@@ -203,6 +208,12 @@ def _in_percent(findings: pd.DataFrame) -> pd.DataFrame:
     return findings.assign(**{key: 100 * findings[key] for key in names}).rename(columns=names)
 
 
+def _measured(drift: pd.DataFrame) -> pd.DataFrame:
+    """Without the classes whose rows are all empty, as they are for one that no map has."""
+    measured = drift[["observed", "value", "low"]].notna().any(axis=1)
+    return drift[drift["class"].isin(drift["class"][measured])]
+
+
 def _sheets(result: Validation, settings: pd.DataFrame) -> dict[str, pd.DataFrame]:
     sheets = {
         "Verdict": pd.DataFrame({"verdict": result.summary}),
@@ -212,7 +223,7 @@ def _sheets(result: Validation, settings: pd.DataFrame) -> dict[str, pd.DataFram
         **map_sections.sheets(dict(result.periods.items())),
     }
     if result.long_run:
-        sheets |= {"Drift": result.long_run.drift, "Map lead time": result.long_run.lead_time}
+        sheets |= {"Drift": _measured(result.long_run.drift), "Map lead time": result.long_run.lead_time}
     if result.quality:
         sheets |= {"Dubious changes": result.quality.findings, "Without dubious": result.quality.scores}
     return sheets | {
