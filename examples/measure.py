@@ -1,6 +1,6 @@
 """A measure of your own: the error in the length of the edge between a function and any other class.
 
-`count` says what each cell adds to the measure's counts, and `value` turns their sums into the score. Landcal
+`count` says what each cell adds to the measure's counts, and `value` turns their sums into the score. landcal
 sums them over the map, each block and each resample, and so gets a score, an interval and a verdict.
 """
 
@@ -42,6 +42,7 @@ EDGE_ERROR = landcal.Measure(
 
 if __name__ == "__main__":
     result = landcal.validate(landcal.example_project(), measures=[EDGE_ERROR])
-    print(result.scores.query("measure == 'edge_error'"))
-    print(result.verdict.query("measure == 'edge_error'"))
+    wanted = "measure == 'edge_error' and period == 'validation'"
+    print(result.scores.query(wanted)[["predictor", "value", "low", "high"]])
+    print(result.verdict.query(wanted)[["against", "difference", "outcome"]])
     print(landcal.validation_report(result).save(tempfile.mkdtemp()))

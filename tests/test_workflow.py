@@ -142,6 +142,34 @@ def test_rules_veto_and_runs(project):
     np.testing.assert_allclose(pd.read_csv(compared.csv)["second"], compared.table["second"])
 
 
+def test_veto_suggests_drivers_as_well_as_classes(out):
+    project = awkward.study(drivers={"motorways": awkward.REGIONS * 0.5})
+    with pytest.raises(landcal.InputError, match="Did you mean 'motorways'"):
+        workflow.veto(project, awkward.BOLD, "Motorway", out)
+
+
+def test_a_fitted_model_is_not_exported(project):
+    project = replace(landcal.load(project), calibration=landcal.CalibrationSettings())
+    workflow.calibrate(project, "out")
+    with pytest.raises(landcal.InputError, match="estimate = false"):
+        workflow.export(project, "town.geoproj", "copy.geoproj", "out")
+
+
+def test_regions_alone_have_no_rules_to_veto_or_export():
+    project = replace(awkward.coupled_study(), landuse={})
+    with pytest.raises(landcal.InputError, match="no rules to veto"):
+        workflow.veto(project, "population", "population")
+    with pytest.raises(landcal.InputError, match="no rules to export"):
+        workflow.export(project, "town.geoproj", "copy.geoproj")
+
+
+def test_the_baseline_goes_by_the_name_that_the_results_give_it(project, out):
+    project = replace(landcal.load(project), scenarios={})
+    workflow.simulate(project, out, scenarios=["baseline"], end=2009, runs=1, refit=False)
+    assert (out / "scenarios/baseline/landuse_2009.tif").is_file()
+    assert workflow.explain(project, out, scenario="baseline").result.end == 2027
+
+
 def test_compare(project):
     a, b, original = (str(project.with_name(f"landuse_{year}.tif")) for year in (2007, 2004, 2000))
     compared, maps = workflow.compare(a, b), awkward.maps()

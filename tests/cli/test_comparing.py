@@ -1,4 +1,5 @@
 import json
+import re
 from pathlib import Path
 
 import awkward
@@ -35,6 +36,15 @@ def test_undefined_is_null_or_has_its_reason(landcal):
     command = ("compare", "2000.tif", "2000.tif", "--original", "2000.tif")
     assert json.loads(landcal(*command, "--json").out)["figure_of_merit"] is None
     assert "undefined   nothing changes in either map" in landcal(*command).out
+
+
+def test_a_ratio_keeps_its_decimals_and_a_count_has_none(landcal):
+    command = ("compare", "2004.tif", "2007.tif", "--original", "2000.tif")
+    ratio = json.loads(landcal(*command, "--json").out)["gross_change_ratio"]
+    assert ratio > 1 and ratio % 1
+    assert re.search(rf"Gross change ratio +{ratio:.4f} ", landcal(*command).out)
+    same = landcal("compare", "2004.tif", "2004.tif", "--original", "2000.tif").out
+    assert re.search("Misses +0 ", same)
 
 
 def test_report_takes_names_from_a_legend(landcal):

@@ -155,6 +155,8 @@ def test_prior_learns_from_a_folder_of_cases(landcal, project):
     assert "no case 'twon'" in landcal("prior", "cases", "--without", "twon", status=2).err
     landcal("prior", "cases")
     assert dict(load_prior("prior.toml").cases) == {"town": "Synthetic"}
+    refused = landcal("prior", "cases", status=2).err
+    assert "already exists" in refused and "Learning" not in refused
 
 
 def test_see_veto_and_go_on(landcal, project):
@@ -165,7 +167,9 @@ def test_see_veto_and_go_on(landcal, project):
     assert re.search(
         f"{re.escape(on)} +{re.escape(of)}", landcal("rules", project, "--out", "out", "--changed").out
     )
-    assert "enrichment of" in landcal("rules", project, "--out", "out").out
+    strongest, every = (landcal("rules", project, "--out", "out", *more).out for more in ((), ["--all"]))
+    assert "enrichment of" in every and "--all" not in every
+    assert "--all" in strongest and strongest.count("\n") < 30 < every.count("\n")
     assert (
         "Did you mean 'Open land'" in landcal("veto", project, "open land", of, "--out", "out", status=2).err
     )
@@ -177,7 +181,7 @@ def test_see_veto_and_go_on(landcal, project):
     } == {(on, of)}
     assert load_model(next(Path("out/earlier").iterdir())).rules == model.rules
 
-    landcal("calibrate", project, "--model", "out", "--out", "next")
+    assert "kept the model" in landcal("calibrate", project, "--model", "out", "--out", "next").out
     assert load_model("next").rules == vetoed.rules
     forecast = ("simulate", project, "--out", "next", "--scenario", "../trend", "--runs", 1)
     assert "edits or vetoes" in landcal(*forecast).err
@@ -195,7 +199,7 @@ def test_sensitivity(landcal, project):
 def test_check_summarises_and_shows_names_as_they_are(landcal, project):
     shown = landcal("check", project).out
     assert all(name in shown for name in awkward.LEGEND["name"])
-    assert shown.endswith("No problems found.\n")
+    assert shown.endswith(f'No problems found.\nNext: landcal run "{project}"\n')
 
 
 @pytest.mark.parametrize("command", ["check", "run", "calibrate", "validate", "simulate", "sensitivity"])

@@ -1,10 +1,12 @@
 import os
+import re
 import subprocess
 import sys
 from pathlib import Path
 
 import awkward
 import numpy as np
+import pytest
 
 from landcal import Curve, Model, load, save_model
 from landcal.io.rasters import write_raster
@@ -37,8 +39,18 @@ def test_progress_bars_in_a_terminal(landcal, project, monkeypatch):
 def test_init(landcal):
     for year, values in awkward.maps().items():
         write_raster(Path(f"land use {year}.tif"), values, Grid(awkward.SHAPE, 0, 4000, 100, -100))
-    assert "landcal run" in landcal("init", *Path().glob("*.tif"), "--out", "study").out
+    assert "landcal check" in landcal("init", *Path().glob("*.tif"), "--out", "study").out
     np.testing.assert_array_equal(load("study/project.toml").map(2004), awkward.maps()[2004])
+
+
+@pytest.mark.parametrize("years", [[2000], [2000, 2004]])
+def test_each_command_that_is_advised_works(landcal, years):
+    for year in years:
+        write_raster(Path(f"{year}.tif"), awkward.maps()[year], Grid(awkward.SHAPE, 0, 4000, 100, -100))
+    shown = landcal("init", *Path().glob("*.tif"), "--out", "study").out
+    while advised := re.search('landcal (\\w+) "(.*)"', shown):
+        shown = landcal(*advised.groups()).out
+    assert shown.endswith(".html\n")
 
 
 def test_example_is_called_synthetic(landcal):

@@ -78,6 +78,7 @@ def check(project: ProjectFile) -> None:
     for title, frame in checked.tables.items():
         findings.show_frame(title, frame)
     terminal.say("\nNo problems found.")
+    terminal.go_on("Next", "run" if "calibration" in checked.project.periods else "simulate", project)
 
 
 def calibrate(
@@ -201,7 +202,9 @@ def compare(
     original: Annotated[
         Path | None, Option(metavar="MAP", help="The map that both began as; adds the measures of change.")
     ] = None,
-    mask: Annotated[Path | None, Option(metavar="MAP", help="Cells with 0 or no data are left out.")] = None,
+    mask: Annotated[
+        Path | None, Option(metavar="MAP", help="A raster whose cells with 0 or no data are left out.")
+    ] = None,
     halving: Annotated[float, Option(metavar="CELLS", help="The distance that halves fuzzy similarity.")] = 2,
     radius: Annotated[float, Option(metavar="CELLS", help="How far similarity reaches, or inf.")] = 4,
     align: Annotated[bool, Option("--align", help="Resample maps on another grid to that of A.")] = False,
@@ -211,7 +214,7 @@ def compare(
         Path | None, Option(metavar="TABLE", help="Names, roles and colours for the report.")
     ] = None,
     out: Annotated[
-        Path | None, Option(metavar="DIR", help="The folder for the report. [default: landcal-comparison]")
+        Path | None, Option(metavar="DIR", help="Write the report here. [default: landcal-comparison]")
     ] = None,
     seed: Seed = 0,
 ) -> None:
@@ -256,15 +259,19 @@ def rules(
     changed: Annotated[
         bool, Option("--changed", help="List the rules that calibration changed, before and after.")
     ] = False,
+    every: Annotated[bool, Option("--all", help="List every term, and not only the strongest.")] = False,
 ) -> None:
-    """List every term that acts, strongest first."""
-    from landcal.cli import findings, terminal
+    """List a model's strongest terms."""
+    from landcal.cli import explanation, findings, terminal
 
     with terminal.watching():
         table = landcal.workflow.rules(project, out, model=model, changed=changed)
     if table.empty:
-        terminal.say("Calibration changed no rule." if changed else "No term acts.")
-    findings.show_frame("Changed rules" if changed else "What each term adds to the potential", table)
+        terminal.say("Calibration changed no rule." if changed else "No term acts on land use.")
+    elif changed:
+        findings.show_frame("Changed rules", table)
+    else:
+        explanation.of_terms(table, every)
 
 
 def explain(
@@ -272,7 +279,8 @@ def explain(
     out: Out = None,
     model: Saved = None,
     at: Annotated[
-        tuple[float, float] | None, Option(metavar="X Y", help="Only print the reasons of the cell here.")
+        tuple[float, float] | None,
+        Option(metavar="X Y", help="Only print the reasons of the cell at these map coordinates."),
     ] = None,
     scenario: Annotated[
         str | None, Option(metavar="NAME", help="The scenario to explain. [default: the trend]")
@@ -305,7 +313,7 @@ def prior(
     seed: Seed = 0,
     threads: Threads = None,
 ) -> None:
-    """Learn the fitted model's prior from regions with three or more maps."""
+    """Learn a prior from regions with three or more maps."""
     from landcal.cli import terminal
 
     with _working(threads, None):
@@ -321,15 +329,15 @@ def veto(
     out: Out = None,
     model: Calibrated = None,
 ) -> None:
-    """Put one rule back as it was before calibration."""
+    """Undo the calibrated effect of one class or driver."""
     from landcal.cli import terminal
 
     with terminal.watching():
         results = landcal.workflow.veto(project, on, of, out, model=model)
-    terminal.say(
-        f"The rule on {on} of {of} is as it was at the start. To keep it so in a further calibration, "
-        "add it to `freeze` in [calibration]."
-    )
+    terminal.say(f"What calibration found for the effect of {of} on {on} is undone.")
+    if (on, of) in results.model.rules:
+        terminal.say("The rule that it started from acts again, and may be the stronger of the two.")
+    terminal.say("To keep it so in a further calibration, add it to `freeze` in [calibration].")
     terminal.saved(results)
 
 
@@ -358,7 +366,7 @@ def init(
     project = landcal.workflow.init(
         maps, out, reclass=reclass, mask=mask, cell_size=cell_size, layer=layer, attribute=attribute
     )
-    terminal.ready(project, "Check the names and roles in its legend, and then")
+    terminal.ready(project, "Check the names and roles in its legend, and then", "check")
 
 
 def example(folder: Annotated[Path, Argument(metavar="DIR", help="The folder for the project.")]) -> None:
@@ -401,7 +409,7 @@ def import_(
     if imported.left_out:
         terminal.tell("Not carried over, or not found", imported.left_out)
         terminal.say()
-    terminal.ready(imported.path, "Next")
+    terminal.ready(imported.path, "Next", "check")
 
 
 def export(
@@ -413,7 +421,7 @@ def export(
     out: Out = None,
     model: Calibrated = None,
 ) -> None:
-    """Write calibrated rules into a copy of a .geoproj file."""
+    """Write a classic model into a copy of a .geoproj file."""
     from landcal.cli import terminal
 
     with terminal.watching():

@@ -1,12 +1,24 @@
-"""What `landcal explain` prints."""
+"""What `landcal rules` and `landcal explain` print."""
 
 import numpy as np
+import pandas as pd
 
 from landcal.cli.findings import show_frame
 from landcal.cli.terminal import say, show
 from landcal.simulation.explain import CellExplanation, Explanation
 
 _SHOWN = 15
+
+
+def of_terms(terms: pd.DataFrame, every: bool) -> None:
+    """A fitted model has hundreds of terms, and the strongest would scroll off the screen."""
+    shown = terms if every else terms.head(_SHOWN)
+    show_frame("What each term adds to the potential", shown)
+    say()
+    say("Strength is the standard deviation of what a term adds, over the cells that it can act on.")
+    say("Distances are in cells. `landcal explain` tells which terms decide a forecast.")
+    if len(shown) < len(terms):
+        say(f"These are the strongest {len(shown)} of {len(terms)} terms; --all lists every one.")
 
 
 def of_forecast(explanation: Explanation) -> None:

@@ -66,7 +66,7 @@ def show_scores(title: str, scores: Mapping[str, "landcal.Score"]) -> None:
     rows = []
     for name in order:
         score = scores[name]
-        value = "undefined" if score.reason else f"{score.value:,.{0 if score.value > 1 else 4}f}"
+        value = "undefined" if score.reason else f"{score.value:z,.{4 if score.value % 1 else 0}f}"
         rows.append([MEASURES[name].title, value, score.reason or MEASURES[name].meaning])
     show(title, ["Measure", "Value", ""], rows, [False, True, False])
 
@@ -80,10 +80,14 @@ def saved(results: "landcal.Results[Any]") -> None:
         point_to("Written", path)
 
 
-def ready(project: Path, advice: str) -> None:
-    """Say where a new project is, and how to run it."""
+def ready(project: Path, advice: str, command: str = "run") -> None:
+    """Say where a new project is, and which command to give next."""
     point_to("Written", project)
-    point_to(advice, f'landcal run "{project}"')
+    go_on(advice, command, project)
+
+
+def go_on(advice: str, command: str, project: Path) -> None:
+    point_to(advice, f'landcal {command} "{project}"')
 
 
 @contextmanager

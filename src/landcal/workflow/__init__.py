@@ -17,7 +17,7 @@ from typing import TYPE_CHECKING, Any
 
 import landcal
 from landcal.errors import InputError
-from landcal.progress import Callback, monitored
+from landcal.progress import Callback, monitored, note
 from landcal.workflow.results import Checked as Checked
 from landcal.workflow.results import ComparedMaps as ComparedMaps
 from landcal.workflow.results import ComparedRuns as ComparedRuns
@@ -30,6 +30,7 @@ from landcal.workflow.steps import (
     introduce,
     legend_in,
     open_folder,
+    require_maps,
     results_in,
     save_alone,
     up_to_date,
@@ -135,16 +136,19 @@ def simulate(
     If it has not seen the latest map, `refit` says whether to calibrate on all years first. By default that
     is done for the folder's own model, unless it was edited.
     """
+    from landcal.simulation.scenarios import with_baseline
+
     with monitored(progress, cancel):
         folder = open_folder(project, out, for_periods=False)
+        futures = with_baseline(folder.project)
+        for name in scenarios or ():
+            futures.under(name)  # refuses a slip of the pen before the long work
         with folder.using(model) as (saved, stage):
             used = saved
             if refit or (refit is None and (start is None or start >= folder.project.last_observed)):
-                for name in scenarios or () if folder.project.scenarios else ():
-                    folder.project.under(name)  # refuses a slip of the pen before the long work
                 used = up_to_date(folder, stage, used, seed, named=bool(model), insist=bool(refit))
             report = landcal.simulate_scenarios(
-                folder.project, used, names=scenarios, start=start, end=end, runs=runs, seed=seed
+                futures, used, names=scenarios, start=start, end=end, runs=runs, seed=seed
             )
             page = add_report(report, folder, stage, saved)
         return results_in(folder, stage, used, report, page)
@@ -234,6 +238,8 @@ def rules(
 
     folder = open_folder(project, out)
     saved = folder.saved_model(model)
+    if not folder.project.landuse:
+        note("Without maps there are no rules. The regional parameters are in the model's regional.json.")
     if changed or not folder.project.landuse:
         return saved.log.get("changed_rules", pd.DataFrame())
     return landcal.acting_terms(folder.project, saved)
@@ -250,11 +256,12 @@ def explain(
 ) -> Results[landcal.Explanation]:
     """Save what `landcal.explain` gives, for the model that last forecast or else that of `validate`."""
     from landcal.io.results import write_explanation
+    from landcal.simulation.scenarios import with_baseline
 
     folder = open_folder(project, out, for_periods=False)
     with folder.using(model) as (saved, stage):
         used = folder.refit_of(model) or saved
-        result = landcal.explain(folder.project, used, scenario=scenario, end=end)
+        result = landcal.explain(with_baseline(folder.project), used, scenario=scenario, end=end)
         names = write_explanation(stage.path, result, folder.project.grid)
     return results_in(folder, stage, used, result, *names)
 
@@ -271,9 +278,11 @@ def explain_cell(
     end: int | None = None,
 ) -> landcal.CellExplanation:
     """`explain --at`: why one cell does or does not change. Nothing is written."""
+    from landcal.simulation.scenarios import with_baseline
+
     folder = open_folder(project, out, for_periods=False)
     used = folder.refit_of(model) or folder.model_in_use(model)
-    return landcal.explain_cell(folder.project, x, y, used, scenario=scenario, end=end)
+    return landcal.explain_cell(with_baseline(folder.project), x, y, used, scenario=scenario, end=end)
 
 
 def prior(
@@ -290,6 +299,8 @@ def prior(
 
     with monitored(progress, cancel):
         folder = Path(cases)
+        if Path(file).exists():  # saving refuses it too, but only after the long work
+            raise InputError(f"{file} already exists, and landcal does not overwrite it. Name a new file.")
         (found,) = landcal.fit_prior(cases_in(folder, without), credits=credits_in(folder), seed=seed)
         landcal.save_prior(found, file)
         return found
@@ -304,13 +315,17 @@ def veto(
     *,
     model: Place | None = None,
 ) -> Results[None]:
-    """Put the rule on one class of another back as it was before calibration, and save that model."""
+    """Undo what calibration found for the effect of a class or driver on a class, and save that model."""
+    from landcal.io.spelling import suggest
+
     folder = open_folder(project, out)
-    calibrated = folder.saved_model(model)
-    drivers = {part for name in folder.project.drivers for part in (name, name.partition(": ")[0])}
-    for name in [on] if of in drivers else [on, of]:
-        folder.project.legend.index(name)  # names the nearest class after a slip of the pen
-    return save_alone(folder, landcal.veto(calibrated, on, of))
+    require_maps(folder.project, "veto")
+    classes = folder.project.legend.names
+    drivers = [part for name in folder.project.drivers for part in (name.partition(": ")[0], name)]
+    for name, kind, known in ((on, "class", classes), (of, "class or driver", [*drivers, *classes])):
+        if name not in known:
+            raise InputError(f"The project has no {kind} {name!r}.{suggest(name, known)}")
+    return save_alone(folder, landcal.veto(folder.saved_model(model), on, of))
 
 
 @monitored()
@@ -322,11 +337,19 @@ def export(
     *,
     model: Place | None = None,
 ) -> landcal.Converted:
-    """Write a saved model's rules into a new copy of a Metronamica file."""
+    """Write a saved classic model into a new copy of a Metronamica file."""
     from landcal.io.geoproj import Converted, write_rules
+    from landcal.potential.fitted.model import is_fitted
 
     folder = open_folder(project, out)
-    return Converted(Path(copy), write_rules(folder.saved_model(model), geoproj, copy, folder.project))
+    require_maps(folder.project, "export")
+    saved = folder.saved_model(model)
+    if is_fitted(saved):  # without its other terms, its rules can forecast worse than uncalibrated ones
+        raise InputError(
+            "This is a fitted model, whose log odds Metronamica cannot run. For a classic one, set "
+            "`estimate = false` under [calibration], and calibrate again."
+        )
+    return Converted(Path(copy), write_rules(saved, geoproj, copy, folder.project))
 
 
 def import_(geoproj: Place, out: Place | None = None) -> landcal.Converted:

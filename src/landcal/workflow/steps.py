@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Literal
 
 import landcal
-from landcal.errors import CancelledError
+from landcal.errors import CancelledError, InputError
 from landcal.progress import log, note, task
 from landcal.workflow.results import Result, Results
 
@@ -32,6 +32,11 @@ def introduce(project: landcal.Project) -> None:
 
     for text in (project.name, "; ".join(facts(project)), *[SYNTHETIC] * project.synthetic, *project.notes):
         note(text)
+
+
+def require_maps(project: landcal.Project, action: str) -> None:
+    if not project.landuse:
+        raise InputError(f"There are no rules to {action} without maps. Add them under [maps].")
 
 
 def legend_in(path: Path) -> landcal.Legend:
@@ -70,10 +75,12 @@ def calibrate_and_validate(
 def add_calibrated(
     folder: ResultsFolder, stage: Stage, start: Place | None, seed: int, period: Literal["calibration", "all"]
 ) -> landcal.Model:
-    from landcal.io.results import marked, origin
+    from landcal.io.results import checksum, marked, origin
 
     saved = folder.saved_model(start) if start else None
     model = landcal.calibrate(folder.project, seed=seed, start=saved, journal=folder.journal, period=period)
+    if saved and checksum(folder.project, model) == checksum(folder.project, saved):
+        note("Calibration kept the model as it was. For a new fit, leave out --model.")
     if not saved or saved.fitted_until is None or origin(folder.project, saved):  # else it may hold edits
         model = marked(folder.project, model, went_on=bool(saved))
     folder.add_model(stage, model)
