@@ -1,4 +1,7 @@
-"""The `sh` and `python` blocks of each page of the manual work, in order, from an empty folder."""
+"""The `sh` and `python` blocks of each page of the manual work, in order, from an empty folder.
+
+The tutorial's `toml` blocks are added to its project file, as its reader is told to do.
+"""
 
 import os
 import re
@@ -6,6 +9,7 @@ import shutil
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -15,7 +19,7 @@ from landcal.cli import app
 
 DOCS = Path(__file__).parents[1] / "docs"
 EXAMPLES = {path.name: path for path in sorted((DOCS.parent / "examples").glob("*.py"))}
-BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+BLOCK = re.compile(r"^```(sh|python|toml)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
 PAGES = {page.name: page.read_text(encoding="utf-8") for page in sorted(DOCS.glob("*.md"))}
 
 
@@ -27,6 +31,11 @@ def test_blocks_run(page, tmp_path, monkeypatch):
     for language, code in BLOCK.findall(PAGES[page]):
         if language == "python":
             exec(compile(code, page, "exec"), names)
+        elif language == "toml":
+            tomllib.loads(code)
+            if page == "tutorial.md":
+                with Path("study/project.toml").open("a", encoding="utf-8") as project:
+                    project.write(code)
         elif shell := shutil.which("sh"):
             done = subprocess.run([shell, "-exc", code], capture_output=True, text=True, errors="replace")
             assert done.returncode == 0, done.stdout + done.stderr
@@ -58,7 +67,14 @@ def test_reference_names_every_command_and_public_name():
     assert [name for name in landcal.__all__ if not re.search(rf"`{name}\b", PAGES["commands.md"])] == []
 
 
-@pytest.mark.parametrize("page", PAGES)
+def anchors(path):
+    headings = re.findall(r"^#+ (.*)", path.read_text(encoding="utf-8"), re.MULTILINE)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", [*DOCS.glob("*.md"), *DOCS.parent.glob("*.md")], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
-    targets = re.findall(r"\]\((?!https?:)([^)#]+)", PAGES[page])
-    assert [target for target in targets if not (DOCS / target).exists()] == []
+    for file, heading in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text(encoding="utf-8")):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        assert not heading or heading in anchors(target), f"{file}#{heading}"
