@@ -91,10 +91,6 @@ class Report:
             report=self, sections=sections, synthetic=SYNTHETIC, version=version("landcal")
         )
 
-    def linked(self, folder: Path, project: Project, model: Model, *, coming: bool = False) -> "Report":
-        """The report itself: `io.links` sees to the link once the pages are in place."""
-        return self
-
     def save(self, folder: str | Path) -> Path:
         """Put everything in a folder, whole or not at all, and give the path of the page."""
         folder, origin = Path(folder), self.origin

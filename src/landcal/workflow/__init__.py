@@ -113,7 +113,7 @@ def validate(
         with folder.using(model) as (used, stage):
             require_room_for_study(folder.project, fitted=is_fitted(used))
             result = landcal.validate(folder.project, used, seed=seed)
-            page = add_report(landcal.validation_report(result), folder, stage, used)
+            page = add_report(landcal.validation_report(result), stage)
         return results_in(folder, stage, used, result, page)
 
 
@@ -150,7 +150,7 @@ def simulate(
             report = landcal.simulate_scenarios(
                 futures, used, names=scenarios, start=start, end=end, runs=runs, seed=seed
             )
-            page = add_report(report, folder, stage, saved)
+            page = add_report(report, stage)
         return results_in(folder, stage, used, report, page)
 
 
@@ -168,7 +168,7 @@ def sensitivity(
         folder = open_folder(project, out)
         with folder.using(model) as (used, stage):
             result = landcal.sensitivity(folder.project, used, seed=seed)
-            page = add_report(landcal.sensitivity_report(folder.project, result), folder, stage, used)
+            page = add_report(landcal.sensitivity_report(folder.project, result), stage)
         return results_in(folder, stage, used, result, page)
 
 

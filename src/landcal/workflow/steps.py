@@ -53,11 +53,11 @@ def calibrate_and_validate(
         model = add_calibrated(folder, stage, start, seed, "calibration")
         try:
             result = landcal.validate(folder.project, model, seed=seed)
-            pages = [add_report(landcal.validation_report(result), folder, stage, model, both=scenarios)]
+            pages = [add_report(landcal.validation_report(result), stage)]
             if scenarios:
                 latest = up_to_date(folder, stage, model, seed)
                 futures = landcal.simulate_scenarios(folder.project, latest, seed=seed)
-                pages.append(add_report(futures, folder, stage, model, both=True))
+                pages.append(add_report(futures, stage))
         except CancelledError:
             raise
         except Exception:
@@ -118,12 +118,10 @@ def up_to_date(
     return refitted
 
 
-def add_report(
-    report: landcal.Report, folder: ResultsFolder, stage: Stage, model: landcal.Model, *, both: bool = False
-) -> str:
-    """Add a report to a model's new results, and give the name of its page. `both` pages may be coming."""
+def add_report(report: landcal.Report, stage: Stage) -> str:
+    """Add a report to the new results, and give the name of its page."""
     with task("Writing the report"):
-        report.linked(folder.path, folder.project, model, coming=both).write(stage.path)
+        report.write(stage.path)
     return report.layout.page
 
 
