@@ -275,8 +275,9 @@ def _guess_limits(
     inputs: PotentialInputs, stretches: Integers, prices: ShadowPrices, quota: Integers
 ) -> None:
     """Replace infinite limits by those of a sample of the map, which cost far less to find."""
-    sampled, share = prices._replace(limit=prices.limit.copy()), quota * 3 // (2 * SAMPLE_EVERY) + 3
-    found, _ = _sift(inputs, stretches[::SAMPLE_EVERY].copy(), sampled, share, 3 * int(share.sum()))
+    stride = max(min(int(quota.max()) // 500, len(stretches) // 50), SAMPLE_EVERY)
+    sampled, share = prices._replace(limit=prices.limit.copy()), quota * 3 // (2 * stride) + 3
+    found, _ = _sift(inputs, stretches[::stride].copy(), sampled, share, 3 * int(share.sum()))
     _tighten(found, sampled, share)
     np.copyto(prices.limit, sampled.limit, where=prices.limit == np.inf)
 

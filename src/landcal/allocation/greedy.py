@@ -12,10 +12,12 @@ import numpy as np
 from landcal.allocation.candidates import ENTER, LEAVE, Candidates, Heaps, ShadowPrices, empty_heaps, offer
 from landcal.jit import kernel, leaf
 from landcal.potential.kernel import TIE_BITS, tie_break
-from landcal.study.arrays import Floats, Integers, Mask, int64
+from landcal.study.arrays import Floats, Integers, Mask, int64, uint64
+from landcal.workers import thread_count, together
 
 RULED_OUT = -(1 << 62)  # a forbidden choice
 UNIT = 1 << TIE_BITS  # one step of potential
+_WORTH_A_THREAD = 80_000  # candidates times classes
 
 
 class IntegerPotentials(NamedTuple):
@@ -51,28 +53,42 @@ def as_integer(potential: float) -> int:
     return int(min(max(potential * UNIT, RULED_OUT), -RULED_OUT))
 
 
-@kernel
 def integer_potentials(
     found: Candidates, prices: ShadowPrices, growth: Integers, seed: int
 ) -> tuple[IntegerPotentials, Integers]:
     """The listed cells' potentials, and how many of those cells each group is to have."""
-    (cells, uses), functions, demand = found.potential.shape, prices.functions, growth.copy()
-    value = np.empty((cells, functions + 1), np.int64)
-    zone, vacant_use = np.empty(cells, np.int64), np.empty(cells, np.int64)
-    for i in range(cells):
-        zone[i], vacant_use[i] = found.place[i, 1], functions
-        demand[prices.group[zone[i], found.place[i, 2]]] += 1
-        for use in range(uses):
+    cells, parts = len(found.place), min(thread_count(), 1 + found.potential.size // _WORTH_A_THREAD)
+    ranks = IntegerPotentials(
+        np.empty((cells, prices.functions + 1), np.int64), *np.empty((2, cells), np.int64)
+    )
+    held = together(
+        lambda i: _rank(found, prices, seed, cells * i // parts, cells * (i + 1) // parts, ranks),
+        range(parts),
+    )
+    return ranks, sum(held, growth)
+
+
+@kernel
+def _rank(
+    found: Candidates, prices: ShadowPrices, seed: int, first: int, end: int, ranks: IntegerPotentials
+) -> Integers:
+    """Fill `ranks` for a range of the cells. Returns how many of them each group holds."""
+    functions, held = prices.functions, np.zeros(len(prices.price), np.int64)
+    for i in range(uint64(first), uint64(end)):
+        ranks.zone[i], best, vacant = found.place[i, 1], int64(RULED_OUT), functions
+        held[prices.group[found.place[i, 1], found.place[i, 2]]] += 1
+        for use in range(found.potential.shape[1]):
             rank = RULED_OUT
             if found.potential[i, use] > -np.inf:
                 rank = int64(found.potential[i, use]) * UNIT + tie_break(
                     seed, found.place[i, 0], prices.uses[use]
                 )
-            if use <= functions:
-                value[i, use] = rank
-            elif rank > value[i, functions]:
-                value[i, functions], vacant_use[i] = rank, use
-    return IntegerPotentials(value, zone, vacant_use), demand
+            if use < functions:
+                ranks.value[i, use] = rank
+            else:
+                best, vacant = max(best, rank), max(vacant, use * (rank > best))
+        ranks.value[i, functions], ranks.vacant_use[i] = best, vacant
+    return held
 
 
 @kernel

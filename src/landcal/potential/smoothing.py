@@ -31,30 +31,35 @@ def convolved(values: Array, taps: Floats) -> NDArray[np.float32]:
 def convolve(values: Array, taps: Floats, stretches: Integers, result: Floats, rim: int) -> None:
     """`convolved`, on some stretches. The values may have a rim of so many cells around the result."""
     (rows, columns), reach = values.shape, len(taps) // 2
-    line = np.zeros(columns + 2 * reach + LANES, np.float32)
+    line = np.zeros(columns + 2 * reach + 2 * LANES, np.float32)
     for i in range(len(stretches)):
         y, x0, x1 = stretches[i, 0], stretches[i, 1], stretches[i, 2]
         top, bottom = max(y + rim - reach, 0), min(y + rim + reach + 1, rows)
         down, end = taps[top - (y + rim - reach) :][: bottom - top], min(x1 + rim + reach, columns)
-        for x in range(max(x0 + rim - reach, 0), end, LANES):
+        for x in range(max(x0 + rim - reach, 0), end, 2 * LANES):
             # Only in the last rows can lanes pass the end of the map.
-            if bottom * columns + LANES <= values.size:
-                total = _weighted(values, top * columns + x, columns, down, np.bool_(1))
+            if bottom * columns + 2 * LANES <= values.size:
+                _weigh(values, top * columns + x, columns, down, np.bool_(1), line, reach + x, columns - x)
             else:
-                total = _weighted(values, top * columns + x, columns, down, np.bool_(0))
-            store(line, reach + x, total, columns - x)
-            prefetch(values, bottom * columns + x)  # for the next row
-            prefetch(result, (y + 1) * result.shape[1] + x)
-        for x in range(x0, x1, LANES):
-            store(result, y * result.shape[1] + x, _weighted(line, x + rim, 1, taps, np.bool_(1)), x1 - x)
+                _weigh(values, top * columns + x, columns, down, np.bool_(0), line, reach + x, columns - x)
+        for x in range(x0, x1, 2 * LANES):
+            _weigh(line, x + rim, 1, taps, np.bool_(1), result, y * result.shape[1] + x, x1 - x)
+            prefetch(result, (y + 1) * result.shape[1] + x)  # the next row
+            prefetch(result, (y + 1) * result.shape[1] + x + LANES)
 
 
 @leaf
-def _weighted(values: Array, at: int, stride: int, taps: Floats, whole: np.bool_) -> object:
-    total = every(0)
+def _weigh(
+    values: Array, at: int, stride: int, taps: Floats, whole: np.bool_, out: Floats, to: int, count: int
+) -> None:
+    """Two sets of lanes at once, since each sum must wait for the one before."""
+    first = second = every(0)
+    further = LANES if count > LANES else 0
     for tap in range(len(taps)):
-        total = total + every(taps[tap]) * load(values, at + tap * stride, whole)
-    return total
+        first = first + every(taps[tap]) * load(values, at + tap * stride, whole)
+        second = second + every(taps[tap]) * load(values, at + tap * stride + further, whole)
+    store(out, to, first, count)
+    store(out, to + further, second, count - further)
 
 
 def block_sums(cells: Mask, side: int) -> Floats:

@@ -22,6 +22,8 @@ from landcal.study.years import check_years
 if TYPE_CHECKING:
     import xarray as xr
 
+_SMALL_STACK = 16 << 20  # bytes; asking for the free memory would be a large part of so short a run
+
 
 @dataclass(frozen=True)
 class State:
@@ -125,7 +127,8 @@ def simulate(
     )
     check_years(start, end)
     shape = end - start + 1, *project.grid.shape
-    require_memory(math.prod(shape) * legend.code_table.itemsize, f"A stack of {shape[0]} yearly maps")
+    if (size := math.prod(shape) * legend.code_table.itemsize) > _SMALL_STACK:
+        require_memory(size, f"A stack of {shape[0]} yearly maps")
     maps = np.empty(shape, legend.code_table.dtype)
     maps[0] = legend.decode(next(states).landuse)
     for index, state in enumerate(states, 1):

@@ -109,11 +109,13 @@ def add_by_cell(
             for at in range(start, end, LANES):
                 seen, classes = load(values, at, False), load(present, at, False) - every(first)
                 own = clipped(classes, zero, every(LANES - 1))
-                value = take(load(ramps.slopes, first, True), own)
+                value = take(load(ramps.slopes, first, True) * every(factor), own)
                 for ramp in range(len(ramps.spans)):
-                    slope = take(load(ramps.slopes, (1 + ramp) * width + first, True), own)
+                    slopes = load(ramps.slopes, (1 + ramp) * width + first, True) * every(factor)
+                    # `take` drops the half, which keeps the compiler from taking it apart before the loop.
+                    slope = take(slopes, own + every(ramp & 1) * every(0.5))
                     value = value + slope * _along(ramps, ramp, seen)
-                value = where((own == classes) & (seen >= every(-np.inf)), value * every(factor), zero)
+                value = where((own == classes) & (seen >= every(-np.inf)), value, zero)
                 store(leaving, at, load(leaving, at, False) + value, end - at)
 
 
