@@ -268,3 +268,12 @@ def test_a_regional_table_of_the_future_leaves_the_past_alone_and_takes_over_wit
     assert maps[:9].equals(landcal.simulate(past, 2000, 2008, model=TRUTH))
     west = (maps[8:, :, :40] == 20).sum(["y", "x"]).to_numpy()
     assert west == pytest.approx(np.linspace(west[0], 600, 11), abs=0.5)
+
+
+def test_rounding_never_asks_a_full_region_for_more_cells_than_it_has():
+    landuse = np.array([[HOUSING] * 3 + [INDUSTRY] * 3 + [FOREST] * 2, [FARM] * 8], np.uint8)
+    regions = Regions(("full", "empty"), np.ones(2), np.ones((2, 2)), np.indices((2, 8), np.int16)[0])
+    wanted = {"Housing": 4, "Industry": 4, "Forest": 0}  # halfway, 3.5 and 3.5 both round up
+    demand = demand_table(*((2002, "full", name, cells) for name, cells in wanted.items()))
+    maps = landcal.simulate(bare({2000: landuse}, regions=regions, demand=demand), 2000, 2002).values
+    assert [np.count_nonzero(own[0] == LEGEND.codes[FOREST]) for own in maps] == [2, 1, 0]

@@ -233,15 +233,16 @@ def shortlist(
     Without `guess`, infinite limits are taken to be those of short lists.
     """
     capacity = min(3 * int(quota.sum()), inputs.use.size)
-    guess = guess and capacity < inputs.use.size and len(stretches) > SAMPLE_EVERY**2
-    if guess and prices.limit.max() == np.inf:
+    loose = guess and capacity < inputs.use.size and prices.limit.max() == np.inf
+    if loose and len(stretches) > SAMPLE_EVERY**2:
         _guess_limits(inputs, stretches, prices, quota)
+        loose = False
     parts = threads_for(stretches, len(prices.uses))
     if parts == 1:
         found, flagged = _sift(inputs, stretches, prices, quota, capacity)
     else:
         found, flagged = _sift_bands(inputs, stretches, prices, quota, capacity, parts)
-    return found if flagged <= capacity else _first(found, _tighten(found, prices, quota))
+    return _first(found, _tighten(found, prices, quota)) if loose or flagged > capacity else found
 
 
 def _sift_bands(
@@ -264,11 +265,11 @@ def _sift_bands(
     return _joined(*bands), sum(flagged)
 
 
-def united(a: Candidates, b: Candidates) -> Candidates:
-    """The cells on either list."""
+def united(a: Candidates, b: Candidates) -> tuple[Candidates, Integers]:
+    """The cells on either list, and each one's first place in the two lists joined."""
     both = _joined(a, b)
     _, first = np.unique(both.place[:, 0], return_index=True)
-    return Candidates(both.place.take(first, 0), both.potential.take(first, 0))
+    return Candidates(both.place.take(first, 0), both.potential.take(first, 0)), first
 
 
 def _guess_limits(

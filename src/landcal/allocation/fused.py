@@ -29,7 +29,7 @@ from landcal.allocation.greedy import (
 )
 from landcal.allocation.groups import DemandGroups, UnmetDemandError, growth
 from landcal.allocation.interface import Allocator
-from landcal.allocation.optimal import allocate_optimal
+from landcal.allocation.optimal import Start, allocate_optimal
 from landcal.errors import InputError
 from landcal.jit import kernel, leaf
 from landcal.potential.interface import Potentials, Step
@@ -44,7 +44,7 @@ class ListSizes(NamedTuple):
     margin: int  # the least quota
     quota: Integers
     net: Integers  # the cells that must enter or leave for demand to be met
-    spare: Floats  # the cells expected to do so besides
+    spare: Floats  # the cells expected to do so besides, or to tie with those that do
     depth: Floats  # the span of reduced cost over which a list grows e-fold
 
     @classmethod
@@ -106,28 +106,33 @@ def learn(
 
     `found` is every `stride`-th candidate.
     """
-    length, total_depth = np.zeros(flow.shape), np.zeros(flow.shape)
+    length, total_depth, tied = np.zeros(flow.shape), np.zeros(flow.shape), np.zeros(flow.shape)
     for i in range(costs.shape[0]):
         for use in range(costs.shape[1]):
             listed = list_of(found, prices, i, use)
             if -np.inf < costs[i, use] < prices.limit[listed]:
                 length[listed] += stride
                 total_depth[listed] += stride * (prices.limit[listed] - costs[i, use])
+                shift = (price[listed[1]] - prices.price[listed[1]]) * (-1 if listed[0] else 1)
+                tied[listed] += stride * (abs(costs[i, use] - shift) <= 4 * tolerance)
     for group in range(len(price)):
         for side in range(2):
             at = side, group
             if prices.limit[at] == -np.inf:
                 continue
-            needed = (sizes.quota[at] - _quota(sizes, sizes.net[at])) / 2  # ties lengthen a list too
-            sizes.spare[at] = max(flow[at] - sizes.net[at], 0.6 * max(sizes.spare[at], needed))
-            if length[at] >= 3 * stride and total_depth[at] < np.inf:
-                sizes.depth[at] = total_depth[at] / length[at]
+            needed = (sizes.quota[at] - _quota(sizes, sizes.net[at])) / 2
+            sizes.spare[at] = max(
+                max(flow[at], tied[at] - stride) - sizes.net[at], 0.6 * max(sizes.spare[at], needed)
+            )
+            if length[at] and total_depth[at] < np.inf:
+                known = 2 * stride * (sizes.depth[at] > 0)  # last year's counts for two cells
+                sizes.depth[at] = (total_depth[at] + known * sizes.depth[at]) / (length[at] + known)
             else:
-                sizes.depth[at] = 2 * sizes.depth[at] + abs(price[group]) / 64 + 1
+                sizes.depth[at] = sizes.depth[at] or abs(price[group]) / 64 + 1
             shortfall = np.log(_quota(sizes, sizes.net[at] + sizes.spare[at]) / max(length[at], 1))
             shift = (price[group] - prices.price[group]) * (1 - 2 * side)
             widening = sizes.depth[at] * max(shortfall, shortfall / 2) + min(
-                max(shift, 0), 3 * sizes.depth[at]
+                max(shift, 0), sizes.depth[at]
             )
             prices.limit[at] = max(prices.limit[at] - shift + widening, 0) + 4 * tolerance
         prices.price[group] = np.rint(price[group])
@@ -174,20 +179,30 @@ class _Solver:
     ) -> tuple[Candidates, IntegerPotentials, Assignment]:
         prices, sizes = self.prices, self._sizes
         found = shortlist(inputs, stretches, prices, sizes.quota, guess=not sizes.depth.any())
+        start = Start.at(prices, len(found.place))
         for rounds in count(1):
             ranks, demand = integer_potentials(found, prices, lacking, inputs.seed)
             if prices.greedy:
                 attempt = allocate_greedy(ranks, prices, demand, self._tolerance())
             else:
-                attempt = self._optimal(ranks, prices, demand, prune=rounds <= 3)
+                attempt = self._optimal(ranks, prices, start, demand, prune=rounds <= 3)
             if not np.count_nonzero(attempt.too_short):
                 break
             zones = self._recover(attempt, rounds)
             prices.limit[attempt.too_short] = np.inf
             lengthen(sizes, flows(found, prices, attempt.slot), attempt.too_short, inputs.use.size + 1)
             # Cells stay listed once they are, so that poor prices cannot lose a feasible allocation.
-            found = united(found, shortlist(inputs, stretches[zones[stretches[:, 3]]], prices, sizes.quota))
+            more = shortlist(inputs, stretches[zones[stretches[:, 3]]], prices, sizes.quota)
+            found, origin = united(found, more)
+            start = self._resumed(start, attempt, origin)
         return found, ranks, attempt
+
+    def _resumed(self, start: Start, attempt: Assignment, origin: Integers) -> Start:
+        """Go on from an attempt, except in the zones where it left demand unmet."""
+        again = Start.at(self.prices, len(origin))
+        unmet = self.prices.group[attempt.surplus[self.prices.group].any(axis=1)]
+        start.price[unmet] = again.price[unmet]
+        return Start(start.price, np.append(attempt.slot, -1).take(origin, mode="clip"))
 
     def _tolerance(self) -> float:
         return 2 + _FLOAT_ERROR * (self.largest_potential + float(np.abs(self.prices.price).max()))
@@ -196,13 +211,14 @@ class _Solver:
         self,
         ranks: IntegerPotentials,
         prices: ShadowPrices,
+        start: Start,
         demand: Integers,
         *,
         prune: bool,
         in_order: bool = False,
     ) -> Assignment:
         attempt = allocate_optimal(
-            ranks, prices, self.groups.home, demand, self._tolerance(), prune, in_order
+            ranks, prices, start, self.groups.home, demand, self._tolerance(), prune, in_order
         )
         if np.count_nonzero(attempt.surplus) and prices.limit.min() == np.inf:
             group = attempt.surplus.argmin() if attempt.surplus.min() < 0 else attempt.surplus.argmax()
@@ -243,7 +259,10 @@ class _Solver:
         chosen[here] = tried_slot[there]
         kept = np.arange(prices.functions + 1) == chosen[:, None]
         value = np.where(ranks.value == RULED_OUT, RULED_OUT, (ranks.value >> 20) + (kept << 50))
-        repaired = self._optimal(ranks._replace(value=value), prices, demand, prune=False, in_order=True)
+        start = Start.at(prices, len(value))
+        repaired = self._optimal(
+            ranks._replace(value=value), prices, start, demand, prune=False, in_order=True
+        )
         return found, ranks, repaired.slot
 
 

@@ -39,6 +39,17 @@ class _Network(NamedTuple):
     bid: Integers  # (zones, slots): room for each one's price
 
 
+class Start(NamedTuple):
+    """Where the search begins. It ends with the same map wherever that is, but sooner from near the end."""
+
+    price: Integers  # (groups,), which the search moves on in place
+    slot: Integers  # (cells,): the slot that each prefers if it is as good as any other, or -1
+
+    @classmethod
+    def at(cls, prices: ShadowPrices, cells: int) -> "Start":
+        return cls(prices.price.astype(np.int64) * UNIT, np.full(cells, -1))
+
+
 class _Moves(NamedTuple):
     """For each zone and pair of slots, a skew heap of the cells that could move, least loss first."""
 
@@ -55,6 +66,7 @@ class _Moves(NamedTuple):
 def allocate_optimal(
     ranks: IntegerPotentials,
     prices: ShadowPrices,
+    start: Start,
     home: Integers,
     demand: Integers,
     tolerance: float,
@@ -67,9 +79,10 @@ def allocate_optimal(
     once, with no sample: where equally good allocations abound, saved models rely on the one that this finds.
     """
     cells, slots = ranks.value.shape
-    attempt, price = blank_assignment(cells, len(demand)), np.empty(len(demand), np.int64)
+    attempt, price = blank_assignment(cells, len(demand)), start.price
+    for cell in range(cells):
+        attempt.slot[cell] = start.slot[cell]
     for group in range(len(demand)):
-        price[group] = as_integer(np.float64(prices.price[group]))
         prune &= min(prices.limit[ENTER, group], prices.limit[LEAVE, group]) > 0
     pairs = np.empty((5, len(prices.group), slots, slots), np.int64)
     bids, chains = np.empty((len(prices.group), slots), np.int64), np.empty(prices.group.shape, np.int64)
@@ -82,14 +95,15 @@ def allocate_optimal(
     while not in_order and cells >= _LEAST_SAMPLE * _THINNING * stride * len(price):
         stride *= _THINNING
     while stride:
-        _take_best(ranks, network, price, demand, attempt.slot, attempt.surplus, prune)
+        counted = max(stride // _THINNING, 1)  # the next sample tells the surplus well enough
+        _take_best(ranks, network, price, counted, attempt.slot, attempt.surplus, prune and counted == 1)
         for group in range(len(price)):
-            attempt.surplus[group] = int(attempt.surplus[group] / stride)
+            attempt.surplus[group] = int((attempt.surplus[group] * counted - demand[group]) / stride)
         while not _balance(ranks, network, moves, attempt.slot, attempt.surplus, price, path, stride):
             pass  # stale moves filled the heaps, and the next call builds them anew
         if stride > 1:
             _set_bounds(ranks, moves, attempt.slot)
-        stride, prune = stride // _THINNING, False
+        stride, prune = stride // _THINNING, prune and counted > 1
     _prove(network, price, as_integer(tolerance), attempt)
     return attempt
 
@@ -128,28 +142,30 @@ def _take_best(
     ranks: IntegerPotentials,
     network: _Network,
     price: Integers,
-    demand: Integers,
+    stride: int,
     slot: Integers,
-    surplus: Integers,
+    held: Integers,
     prune: bool,
 ) -> None:
-    """Give each cell its best slot, and strike out the potentials that are out of reach from there."""
-    for group in range(len(demand)):
-        surplus[group] = -demand[group]
+    """Give every `stride`-th cell its best slot, and strike out the potentials out of reach from there."""
+    held.fill(0)
     for zone in range(len(network.bid)):
         for choice in range(network.bid.shape[1]):
             network.bid[zone, choice] = price[network.group[zone, choice]]
-    for cell in range(len(slot)):
+    for cell in range(uint64(0), uint64(len(slot)), uint64(stride)):
         best, chosen, zone = RULED_OUT, uint64(0), uint64(ranks.zone[cell])
         for choice in range(ranks.value.shape[1]):
             rank = ranks.value[cell, choice]
             worth = rank if rank == RULED_OUT else rank + network.bid[zone, choice]
             best, chosen = max(best, worth), max(chosen, uint64(choice) * uint64(worth > best))
-        slot[cell], held = chosen, ranks.value[cell, chosen]
-        surplus[uint64(network.group[zone, chosen])] += 1
+        preferred = uint64(slot[cell] if slot[cell] >= 0 else int64(chosen))
+        rank = ranks.value[cell, preferred]
+        chosen = preferred if (rank + network.bid[zone, preferred] == best) & (rank != RULED_OUT) else chosen
+        slot[cell], own = chosen, ranks.value[cell, chosen]
+        held[uint64(network.group[zone, chosen])] += 1
         for choice in range(ranks.value.shape[1] if prune else 0):
             rank = ranks.value[cell, choice]
-            far = (choice != slot[cell]) & (held - rank > network.reach[zone, chosen, choice])
+            far = (choice != slot[cell]) & (own - rank > network.reach[zone, chosen, choice])
             ranks.value[cell, choice] = RULED_OUT if far else rank
 
 

@@ -107,12 +107,12 @@ def demand_given(
                 at = by_zone, slot, zone
                 cells[at], growth[at] = _interpolate(project, function, known, years[by_zone], whole=False)
     counts, legend = observed_counts(project, start, start), project.legend
-    capacity = counts[legend.dynamic].sum()
+    capacity = counts[legend.dynamic].sum(axis=0)
     if growth.any():
         land = counts[[own for own in legend.dynamic if legend.names[own] not in skip]].sum(axis=0)
         cells[:] = within_land(project, cells, growth, regional, land)
     return {
-        int(year): Demand(_rounded_within(wanted, capacity), split)
+        int(year): Demand(_rounded(wanted, split, capacity), split)
         for year, wanted, split in zip(years, cells, regional, strict=True)
     }
 
@@ -167,9 +167,16 @@ def _interpolate(
     return values, np.maximum(values - cells[-1], 0) * past
 
 
-def _rounded_within(wanted: Floats, capacity: int) -> Integers:
-    """Round; where rounding alone would ask for more than a full map, take back what was rounded up most."""
+def _rounded(wanted: Floats, regional: Mask, capacity: Integers) -> Integers:
+    """To whole cells, which fit each zone's `capacity` and the whole map's if the fractions did."""
     cells = np.rint(wanted).astype(np.int64)
+    for zone in np.flatnonzero(cells[regional].sum(axis=0) > capacity):
+        cells[regional, zone] = _taken_back(cells[regional, zone], wanted[regional, zone], capacity[zone])
+    return _taken_back(cells, wanted, capacity.sum())
+
+
+def _taken_back(cells: Integers, wanted: Floats, capacity: int) -> Integers:
+    """Where rounding alone asks for more than there is, take back what was rounded up most."""
     if wanted.sum() < capacity + 0.5 and cells.sum() > capacity:
         cells.flat[np.argsort(wanted - cells, axis=None, kind="stable")[: cells.sum() - capacity]] -= 1
     return cells
