@@ -232,7 +232,7 @@ def shortlist(
 
     Without `guess`, infinite limits are taken to be those of short lists.
     """
-    capacity = min(3 * int(quota.sum()), inputs.use.size)
+    capacity = min(2 * int(quota.sum()), inputs.use.size)
     loose = guess and capacity < inputs.use.size and prices.limit.max() == np.inf
     if loose and len(stretches) > SAMPLE_EVERY**2:
         _guess_limits(inputs, stretches, prices, quota)
@@ -242,7 +242,13 @@ def shortlist(
         found, flagged = _sift(inputs, stretches, prices, quota, capacity)
     else:
         found, flagged = _sift_bands(inputs, stretches, prices, quota, capacity, parts)
-    return _first(found, _tighten(found, prices, quota)) if loose or flagged > capacity else found
+    return _first(found, shorten(found, prices, quota)) if loose or flagged > capacity else found
+
+
+def all_within(inputs: PotentialInputs, stretches: Integers, prices: ShadowPrices) -> Candidates:
+    """The cells within the limits, however many."""
+    cells = int((stretches[:, 2] - stretches[:, 1]).sum())
+    return _sift(inputs, stretches, prices, np.full(prices.limit.shape, cells), cells)[0]
 
 
 def _sift_bands(
@@ -277,9 +283,9 @@ def _guess_limits(
 ) -> None:
     """Replace infinite limits by those of a sample of the map, which cost far less to find."""
     stride = max(min(int(quota.max()) // 500, len(stretches) // 50), SAMPLE_EVERY)
-    sampled, share = prices._replace(limit=prices.limit.copy()), quota * 3 // (2 * stride) + 3
+    sampled, share = prices._replace(limit=prices.limit.copy()), quota * 5 // (4 * stride) + 3
     found, _ = _sift(inputs, stretches[::stride].copy(), sampled, share, 3 * int(share.sum()))
-    _tighten(found, sampled, share)
+    shorten(found, sampled, share)
     np.copyto(prices.limit, sampled.limit, where=prices.limit == np.inf)
 
 
@@ -292,14 +298,14 @@ def _sift(
     done, count = scan(inputs, stretches, prices, found, 0, 0)
     flagged = count
     while done < len(stretches):
-        count = _tighten(_first(found, count), prices, quota)
+        count = shorten(_first(found, count), prices, quota)
         if 2 * count > len(found.place) - STRIP:
             found = _joined(found, found)
         done, count = scan(inputs, stretches, prices, found, done, count)
     return _first(found, count), flagged
 
 
-def _tighten(found: Candidates, prices: ShadowPrices, quota: Integers) -> int:
+def shorten(found: Candidates, prices: ShadowPrices, quota: Integers) -> int:
     return tighten(found, prices, reduced_costs_of(found, prices), empty_heaps(quota.ravel()))
 
 

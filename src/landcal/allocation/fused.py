@@ -15,8 +15,10 @@ from landcal.allocation.candidates import (
     SAMPLE_EVERY,
     Candidates,
     ShadowPrices,
+    all_within,
     list_of,
     reduced_costs_of,
+    shorten,
     shortlist,
     united,
 )
@@ -131,9 +133,9 @@ def learn(
                 sizes.depth[at] = sizes.depth[at] or abs(price[group]) / 64 + 1
             shortfall = np.log(_quota(sizes, sizes.net[at] + sizes.spare[at]) / max(length[at], 1))
             shift = (price[group] - prices.price[group]) * (1 - 2 * side)
-            widening = sizes.depth[at] * max(shortfall, shortfall / 2) + min(
-                max(shift, 0), sizes.depth[at]
-            )
+            if length[at] < 50 * stride:  # a short list's length is mostly chance, so shorten it with care
+                shortfall = max(shortfall, shortfall / 2)
+            widening = sizes.depth[at] * shortfall + min(max(shift, 0), sizes.depth[at])
             prices.limit[at] = max(prices.limit[at] - shift + widening, 0) + 4 * tolerance
         prices.price[group] = np.rint(price[group])
 
@@ -149,6 +151,7 @@ class _Solver:
         self.groups, self.in_play, self.largest_potential = groups, in_play, 0.0
         self.prices = _zero_prices(groups, in_play, greedy)
         self._sizes = ListSizes.blank(len(groups.home), cells)
+        self._whole: list[Candidates] = []  # of the zones whose limits this year has lifted
 
     def allocate(
         self, inputs: PotentialInputs, stretches: Integers, lacking: Integers
@@ -162,6 +165,8 @@ class _Solver:
         some = Candidates(found.place[::stride].copy(), found.potential[::stride].copy())
         costs, flow = reduced_costs_of(some, self.prices), flows(found, self.prices, attempt.slot)
         learn(self._sizes, self.prices, some, stride, costs, flow, attempt.price, self._tolerance())
+        while self._whole:
+            shorten(self._whole.pop(), self.prices, 2 * self._sizes.quota)
         if np.count_nonzero(attempt.surplus):
             return self._repair(inputs, stretches, lacking, found, attempt.slot)
         return found, ranks, attempt.slot
@@ -192,10 +197,18 @@ class _Solver:
             prices.limit[attempt.too_short] = np.inf
             lengthen(sizes, flows(found, prices, attempt.slot), attempt.too_short, inputs.use.size + 1)
             # Cells stay listed once they are, so that poor prices cannot lose a feasible allocation.
-            more = shortlist(inputs, stretches[zones[stretches[:, 3]]], prices, sizes.quota)
-            found, origin = united(found, more)
+            found, origin = united(found, self._relisted(inputs, stretches[zones[stretches[:, 3]]], zones))
             start = self._resumed(start, attempt, origin)
         return found, ranks, attempt
+
+    def _relisted(self, inputs: PotentialInputs, stretches: Integers, zones: Mask) -> Candidates:
+        """A few small zones are listed whole, which costs less than to fail in them again."""
+        quota = self._sizes.quota
+        if zones.all() or (stretches[:, 2] - stretches[:, 1]).sum() > 2 * quota.sum():
+            return shortlist(inputs, stretches, self.prices, quota)
+        self.prices.limit[:, self.groups.within(zones)] = np.inf
+        self._whole.append(all_within(inputs, stretches, self.prices))
+        return self._whole[-1]
 
     def _resumed(self, start: Start, attempt: Assignment, origin: Integers) -> Start:
         """Go on from an attempt, except in the zones where it left demand unmet."""
@@ -252,7 +265,7 @@ class _Solver:
     ) -> tuple[Candidates, IntegerPotentials, Integers]:
         """Greedy choices stranded some demand: overturn as few of them as possible, at the least loss."""
         prices = _zero_prices(self.groups, self.in_play, greedy=False)
-        found = shortlist(inputs, stretches, prices, np.full(prices.limit.shape, inputs.use.size))
+        found = all_within(inputs, stretches, prices)
         ranks, demand = integer_potentials(found, prices, lacking, inputs.seed)
         chosen = np.minimum(found.place[:, 2], prices.functions)
         _, here, there = np.intersect1d(found.place[:, 0], tried.place[:, 0], True, return_indices=True)
