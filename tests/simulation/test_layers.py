@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 from scipy import ndimage, stats
 from worlds import LEGEND, bare, patchwork
 
-from landcal.potential.fitted import odds
+from landcal.calibration.likelihood.bases import GENERAL
+from landcal.potential.fitted import layers, odds
 from landcal.potential.fitted.errors import add_errors
 from landcal.potential.fitted.geometry import REACH, distance_to
 from landcal.potential.fitted.layers import Layer, Layers, uses_on
@@ -132,3 +133,17 @@ def test_errors_are_gumbel_alike_nearby_and_unrelated_between_classes(width):
     expected = 0.2 + 0.8 * np.exp(-1 / (4 * width**2))
     assert likeness(total[1:], total[:-1]) == pytest.approx(expected, abs=0.04)
     assert likeness(total[..., 1:], total[..., :-1]) == pytest.approx(expected, abs=0.04)
+
+
+def test_bands_of_rows_give_the_odds_of_the_whole_map(monkeypatch):
+    project = bare({2000: patchwork(1, (400, 120)), 2005: islands(2, (400, 120))})
+    curve, first, found = Curve((0, 1, 30, 1000), (0, 1, 2, 3)), project.landuse[2005], []
+    own = [(term, term.layer_of(name), name) for term in GENERAL for name in LEGEND.names[:4]]
+    effects = [SiteEffect(name, layer.family, str(layer), curve, term.side) for term, layer, name in own]
+    for size in (10**6, 100):
+        monkeypatch.setattr(layers, "_BAND", size)
+        total, each = odds.no_potentials(project), Layers(project, first, 2005, 2005)
+        odds.add_effects(total, uses_on(project, first, 2005), each, effects)
+        found.append((len(list(each.bands())), odds.at_cells(total, np.flatnonzero(first < 4))))
+    assert [count for count, _ in found] == [1, 5]
+    np.testing.assert_array_equal(found[0][1], found[1][1])

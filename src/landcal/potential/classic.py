@@ -15,6 +15,7 @@ from landcal.potential.kernel import (
     all_potentials,
     largest_noise,
     noise_table,
+    potentials_at,
     resolution,
 )
 from landcal.potential.neighbourhood import Neighbourhood, rings, rule_weights
@@ -158,7 +159,10 @@ class ClassicPotentials(Potentials):
 
     def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
         """The multipliers' part is what they make of the sum of the others."""
-        project, used = step.project, self.values(step).reshape(len(step.classes), -1)[:, cells]
+        project, used = (
+            step.project,
+            potentials_at(self.inputs(step), len(step.classes), self.resolution, cells),
+        )
         rules, total = complete_rules(model, project.legend), np.zeros(used.shape)
         sites = (
             Part(

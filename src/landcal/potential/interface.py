@@ -142,9 +142,13 @@ class Potentials(ABC):
         return step.plain_inputs(effect.astype(np.int32, order="C"))
 
     def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
-        """The terms that add up to `values` at some cells (flat indices), in a run without randomness."""
+        """The terms of `values` at some cells (flat indices), in a run without randomness."""
         for use, own in enumerate(self.values(step)):
             yield Part(use, "potential", "all terms", own.take(cells))
+
+    def adjustments(self, step: Step, cells: Integers, parts: Floats) -> Iterator[Part]:
+        """What else is in `values`, beyond the (dynamic classes, cells) sums of `parts`."""
+        return iter(())
 
     def chances(self, step: Step, regional: Mask) -> Floats | None:
         """After a run without randomness: each cell's chance of ending in each dynamic class, if known.

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from landcal.jit import kernel, leaf
 from landcal.potential.lanes import LANES, every, load, prefetch, rint, store, where
-from landcal.study.arrays import Floats, Integers, int64, uint64
+from landcal.study.arrays import Floats, Integers, float32, int64, uint64
 
 LEVELS = 1 << 16  # equally likely values of the random term
 STRIP = 512  # cells of a row that read consecutive values, which is what lets their potentials be vectorised
@@ -154,19 +154,30 @@ def _against_vacant(table: Floats, first: int, columns: int) -> None:
 
 def all_potentials(inputs: PotentialInputs, uses: int, step: float) -> Floats:
     """(uses, rows, columns) potentials, where a whole step stands for `step`."""
-    values = np.empty((uses, *inputs.use.shape), np.float32)
-    _fill(inputs, values)
-    values *= np.float32(step)
+    rows, columns = inputs.use.shape
+    firsts = np.add.outer(np.arange(rows) * columns, np.arange(0, columns, STRIP)).ravel()
+    values = np.empty((uses, rows, columns), np.float32)
+    _fill(inputs, firsts, STRIP, float32(step), values.reshape(uses, -1))
+    return values
+
+
+def potentials_at(inputs: PotentialInputs, uses: int, step: float, cells: Integers) -> Floats:
+    """The same as (uses, cells), at flat indices."""
+    values = np.empty((uses, len(cells)), np.float32)
+    _fill(inputs, cells.astype(np.int64), 1, float32(step), values)
     return values
 
 
 @kernel
-def _fill(inputs: PotentialInputs, out: Floats) -> None:
-    table, uses = np.zeros((len(out), STRIP), np.float32), np.arange(len(out))
-    for y in range(out.shape[1]):
-        for x0 in range(0, out.shape[2], STRIP):
-            potentials(inputs, uses, y, x0, min(x0 + STRIP, out.shape[2]), table)
-            for use in range(len(out)):
-                part = out[use, y, x0 : x0 + STRIP]
-                for x in range(len(part)):
-                    part[x] = table[use, x]
+def _fill(inputs: PotentialInputs, firsts: Integers, length: int, step: float, out: Floats) -> None:
+    """With the potentials of so many cells from each of some on, or up to the end of the row."""
+    table, uses, done = np.zeros((len(out), STRIP), np.float32), np.arange(len(out)), 0
+    for first in firsts:
+        y, x0 = divmod(first, inputs.use.shape[1])
+        count = min(length, inputs.use.shape[1] - x0)
+        potentials(inputs, uses, y, x0, x0 + count, table)
+        for use in range(len(out)):
+            part = out[use, done:]
+            for x in range(count):
+                part[x] = table[use, x] * step
+        done += count

@@ -67,7 +67,7 @@ def load(_: Any, array: Any, at: Any, whole: Any) -> Any:
             return found
         return (builder.sitofp if array.dtype.signed else builder.uitofp)(found, _NUMBERS)
 
-    readable = array.layout == "C" and array.dtype in (types.float32, types.int32, types.uint8)
+    readable = array.layout == "C" and array.dtype in (types.float32, types.int32, types.uint8, types.int8)
     return (_numbers(array, types.intp, types.boolean), generate) if readable else None
 
 

@@ -90,29 +90,36 @@ def _sum_blocks(cells: LandUse, side: int, sums: Floats) -> None:
 
 
 @lru_cache(maxsize=64)
-def _between(cells: int, side: int) -> Floats:
+def _between(blocks: int, side: int) -> Floats:
     """For each cell in a line: the blocks whose centres lie on either side, and the second's weight."""
-    last = (cells - 1) // side
-    place = np.clip((np.arange(cells + LANES) + 0.5) / side - 0.5, 0, last)
-    return np.array([place // 1, np.minimum(place // 1 + 1, last), place % 1], np.float32)
+    place = np.clip((np.arange(blocks * side + LANES) + 0.5) / side - 0.5, 0, blocks - 1)
+    return np.array([place // 1, np.minimum(place // 1 + 1, blocks - 1), place % 1], np.float32)
 
 
-def interpolate(blocks: Floats, side: int, stretches: Integers, cells: Floats, *, add: bool = False) -> None:
-    """Give the cells of some stretches the values between the centres of blocks, or add those."""
-    _interpolate(
-        blocks, _between(cells.shape[0], side), _between(cells.shape[1], side), stretches, cells, add
-    )
+def interpolate(
+    blocks: Floats, side: int, stretches: Integers, cells: Floats, *, top: int = 0, add: bool = False
+) -> None:
+    """Give some stretches the values between the centres of blocks, or add them.
+
+    `cells` are the map's rows from `top` on.
+    """
+    down, across = (_between(length, side) for length in blocks.shape)
+    _interpolate(blocks, down, across, top, stretches, cells, add)
 
 
 @kernel
 def _interpolate(
-    blocks: Floats, down: Floats, across: Floats, stretches: Integers, cells: Floats, add: bool
+    blocks: Floats, down: Floats, across: Floats, top: int, stretches: Integers, cells: Floats, add: bool
 ) -> None:
     """With blocks of two cells or more, those around a piece of a row fit in one set of lanes."""
     width, columns, table = blocks.shape[1], cells.shape[1], across.shape[1]
     for i in range(len(stretches)):
         y, x1 = stretches[i, 0], stretches[i, 2]
-        upper, lower, weight = int(down[0, y]) * width, int(down[1, y]) * width, every(down[2, y])
+        upper, lower, weight = (
+            int(down[0, top + y]) * width,
+            int(down[1, top + y]) * width,
+            every(down[2, top + y]),
+        )
         for x in range(stretches[i, 1], x1, LANES):
             first = across[0, uint64(x)]
             above, below = load(blocks, upper + int(first), False), load(blocks, lower + int(first), False)

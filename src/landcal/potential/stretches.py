@@ -19,8 +19,13 @@ _WORTH_A_THREAD = 500_000  # cells times classes
 
 
 def stretches_over(cells: Mask) -> Integers:
-    found = np.empty((len(cells) * (cells.shape[1] // (2 * LANES) + 1), 3), np.int32)
-    return found[: _cover(np.ascontiguousarray(cells).view(np.uint8), found)].copy()
+    return narrowed(whole_rows(cells.shape), cells)
+
+
+def narrowed(stretches: Integers, cells: Mask) -> Integers:
+    """The parts of some stretches that cover the marked cells."""
+    found = np.empty((len(stretches) + cells.size // (2 * LANES), 3), np.int32)
+    return found[: _cover(stretches, np.ascontiguousarray(cells).view(np.uint8), found)].copy()
 
 
 def whole_rows(shape: tuple[int, ...]) -> Integers:
@@ -30,17 +35,17 @@ def whole_rows(shape: tuple[int, ...]) -> Integers:
 
 
 @kernel
-def _cover(cells: LandUse, found: Integers) -> int:
+def _cover(stretches: Integers, cells: LandUse, found: Integers) -> int:
     """A gap of one piece is spanned, since a new stretch would cost more."""
-    (rows, columns), count = cells.shape, 0
-    for y in range(rows):
-        end = -2 * LANES
-        for x in range(0, columns, LANES):
-            if first_set(load(cells, y * columns + x, False) != every(0), 0) < min(LANES, columns - x):
+    count = 0
+    for i in range(len(stretches)):
+        y, x1, end = stretches[i, 0], stretches[i, 2], -2 * LANES
+        for x in range(stretches[i, 1], x1, LANES):
+            if first_set(load(cells, y * cells.shape[1] + x, False) != every(0), 0) < min(LANES, x1 - x):
                 if x - end > LANES:
                     found[count, 0], found[count, 1] = y, x
                     count += 1
-                found[count - 1, 2] = end = min(x + LANES, columns)
+                found[count - 1, 2] = end = min(x + LANES, x1)
     return count
 
 

@@ -103,10 +103,11 @@ def explain_cell(
     run = deque(most_likely_years(project, model, start, year - 1), maxlen=1)[0].run
     assert demand is not None
     step, names = run.view(demand), legend.named(legend.dynamic)
-    found = [
-        (names[use], term, kind, float(own[0]))
-        for use, kind, term, own in run.potentials.parts(run.model, step, cell)
-    ]
+    terms, sums = list(run.potentials.parts(run.model, step, cell)), np.zeros((len(names), 1))
+    for part in terms:
+        sums[part.use] += part.values
+    terms += run.potentials.adjustments(step, cell, sums)
+    found = [(names[use], term, kind, float(own[0])) for use, kind, term, own in terms]
     used = run.potentials.values(step).reshape(len(names), -1)[:, cell[0]]
     run.step(demand)
     prices = (
@@ -155,7 +156,7 @@ def _forecast(
     if end is None:
         end = start + _YEARS if scenario is None else project.last_year(scenario, start)
     if end <= start:
-        raise InputError(f"The forecast starts from the map of {start}. Give a later year than {end}.")
+        raise InputError(f"The forecast starts from the map of {start}. Give a later year than {start}.")
     future = replace(project, follow_trend=True) if scenario is None else project.under(scenario)
     return future, model or project.model, start, end
 
@@ -177,7 +178,7 @@ def _cell_at(project: Project, x: float, y: float) -> Integers:
 
 def _sample(step: Step, about: int = _CELLS) -> Integers:
     cells = np.flatnonzero(step.free)
-    return cells[:: 1 + 2 * (len(cells) // (2 * about))]
+    return cells[:: 1 + 2 * (len(cells) // (2 * about))].copy()
 
 
 def _importance(run: Run, cells: Integers, potentials: Floats, last: Integers) -> pd.DataFrame:

@@ -277,6 +277,8 @@ def evaluate_predictors(
     for name, own in predictors.items():
         jobs += [(name, "likely")] if own.likely else [(name, "chances")] if own.chances else []
         jobs += [(name, run) for run in range(len(own.runs))]
+    if in_turn:  # then its map of chances need not be held through its other runs
+        jobs.sort(key=lambda job: (not job[0].startswith("model"), job == ("model", "likely")))
     records = {name: Record() for name in predictors}
     with task(description, len(jobs)) as advance:
         team = Team(evaluation)

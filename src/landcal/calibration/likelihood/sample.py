@@ -97,7 +97,8 @@ def draw(
     chosen, weight = _choose(transition, counts, depth, size, rng)
     cells, changed = told[chosen], np.where(span.before != span.after, span.after, FIXED)
     side, (rows, columns) = block_side(project.valid(span.start)), np.divmod(cells, landuse.shape[1])
-    Patches(changed).fill_size(sizes := np.ones(changed.shape, np.float32))
+    patches, sizes = Patches(changed), np.ones(changed.shape, np.float32)
+    patches.fill(patches.size, np.s_[:], sizes)
     drivers = layers.at([Layer("driver", name) for name in project.drivers], cells)
     return Sample(
         span.start,

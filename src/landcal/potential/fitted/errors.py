@@ -18,6 +18,7 @@ LEAP = 2.9  # cells; further than this from a class, a cell has none of it withi
 # Part of the error is common to whole districts: one booms and the next does not, for reasons unknown.
 # Its width as a share of the map's side, and its share of the variance, set how wide a zone's interval is.
 _WIDE, _WIDE_SHARE = 1 / 12, 0.2
+_STEPS = 29  # of white noise in a standard deviation, so that a byte holds it
 # Straight lines through these standard normal values keep within 0.05 of the Gumbel value of equal rank.
 _NORMAL = (-6, -3.6, -2.2, -1.1, -0.2, 0.6, 1.3, 2, 2.7, 3.4, 4.1, 5, 6)
 _GUMBEL = Curve(_NORMAL, (-np.log(-special.log_ndtr(_NORMAL))).tolist())
@@ -59,7 +60,7 @@ def _smooth_noise(
     side = max(int(width / 1.2), 1 + add)
     taps = _taps(width / side, variance, between_blocks=side > 1)
     rim, shape = len(taps) // 2, tuple(-(-length // side) for length in field.shape)
-    white = np.empty((shape[0] + 2 * rim, shape[1] + 2 * rim), np.float32)
+    white = np.empty((shape[0] + 2 * rim, shape[1] + 2 * rim), np.int8)
     _draw(_normals(), *key, white)
     if side == 1:
         convolve(white, taps, stretches, field, rim)
@@ -73,16 +74,16 @@ def _taps(width: float, variance: float, *, between_blocks: bool) -> Floats:
     taps = taps / np.sqrt(taps @ taps)
     # Between two blocks' centres, their mean varies less than either.
     kept = 1 - (1 - taps[1:] @ taps[:-1]) / 3 if between_blocks else 1
-    return np.asarray(taps * np.sqrt(np.sqrt(variance) / kept), np.float32)
+    return np.asarray(taps * np.sqrt(np.sqrt(variance) / kept / _STEPS), np.float32)
 
 
 @cache
-def _normals() -> Floats:
-    return np.asarray(special.ndtri(uniforms()), np.float32)
+def _normals() -> Integers:
+    return np.asarray(np.rint(special.ndtri(uniforms()) * _STEPS), np.int8)
 
 
 @kernel
-def _draw(normals: Floats, seed: int, field: int, use: int, white: Floats) -> None:
+def _draw(normals: Integers, seed: int, field: int, use: int, white: Integers) -> None:
     """Each strip of a row is a random part of one table, which is many times as fast as drawing."""
     for y in range(len(white)):
         for x in range(0, white.shape[1], STRIP):

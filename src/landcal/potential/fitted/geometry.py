@@ -94,29 +94,29 @@ def edge_sides(landuse: LandUse) -> NDArray[np.uint8]:
 
 
 class Patches:
-    """The patches of a map, as runs of like cells in its rows. Cells without data are in none."""
+    """The patches of a map, as runs of like cells in its rows. `size` has the cells of each patch."""
 
     def __init__(self, landuse: LandUse) -> None:
         self._landuse = landuse
-        begins = np.empty(landuse.shape, bool)
-        np.not_equal(landuse[:, 1:], landuse[:, :-1], out=begins[:, 1:])
-        begins[:, 0] = True
-        self._starts = np.append(np.flatnonzero(begins), landuse.size).astype(np.int32)
-        self._patch = _join_runs(landuse.ravel(), landuse.shape[1], self._starts)
-        self._size = np.bincount(self._patch, np.diff(self._starts)).astype(float, copy=False)
+        begins = np.ones(landuse.size + 1, bool)
+        np.not_equal(landuse[:, 1:], landuse[:, :-1], out=begins[:-1].reshape(landuse.shape)[:, 1:])
+        self._starts = np.flatnonzero(begins).astype(np.int32)
+        self._patch, sizes = _join_runs(landuse.ravel(), landuse.shape[1], self._starts)
+        self.size = sizes.astype(np.float32)
 
-    def fill_size(self, out: Floats) -> None:
-        """Give each cell the number of cells in its patch."""
-        self._fill(self._size, out)
-
-    def fill_thinness(self, sides: NDArray[np.uint8], out: Floats) -> None:
-        """Give each cell the share of its patch's sides that are among the cells' `edge_sides`."""
-        touching = np.zeros(len(self._size))
+    def thinness(self, sides: NDArray[np.uint8]) -> Floats:
+        """The share of each patch's sides that are among its cells' `edge_sides`."""
+        touching = np.zeros(len(self.size))
         _sum_runs(self._landuse.ravel(), sides.ravel(), self._starts, self._patch, touching)
-        self._fill(touching / np.maximum(4 * self._size, 1), out)
+        return np.asarray(touching / (4 * self.size), np.float32)
 
-    def _fill(self, values: Floats, out: Floats) -> None:
-        _fill_runs(self._landuse.ravel(), self._starts, self._patch, values, out.reshape(-1))
+    def fill(self, values: Floats, rows: slice, out: Floats) -> None:
+        """Give the cells of some rows the value of their patch, where they have data."""
+        cells = np.array(rows.indices(len(self._landuse))[:2], np.int32) * np.int32(self._landuse.shape[1])
+        first, end = self._starts.searchsorted(cells)
+        _fill_runs(
+            self._landuse.ravel(), self._starts[first:], self._patch[first:end], values, out.reshape(-1)
+        )
 
 
 @leaf
@@ -129,8 +129,11 @@ def _root(parent: Integers, run: int) -> int:
 
 
 @kernel
-def _join_runs(landuse: LandUse, columns: int, starts: Integers) -> Integers:
-    """Each run's patch. One union-find serves all classes, where SciPy would label each in turn."""
+def _join_runs(landuse: LandUse, columns: int, starts: Integers) -> tuple[Integers, Integers]:
+    """Each run's patch, and each patch's cells.
+
+    One union-find serves all classes, where SciPy would label each in turn.
+    """
     parent, above = np.arange(len(starts) - 1).astype(np.int32), 0
     for run in range(np.searchsorted(starts, columns), len(parent)):
         start, end, own = starts[run] - columns, starts[run + 1] - columns, uint64(run)
@@ -142,9 +145,13 @@ def _join_runs(landuse: LandUse, columns: int, starts: Integers) -> Integers:
                 own = min(own, other)
             above += 1
         above -= 1
-    for run in range(len(parent)):  # a parent always comes before its child
-        parent[run] = parent[uint64(parent[run])]
-    return parent
+    sizes, patches = np.zeros(len(parent), np.int32), 0
+    for run in range(len(parent)):  # a parent comes before its child, so it has its number by then
+        is_new = parent[run] == run
+        parent[run] = patches if is_new else parent[uint64(parent[run])]
+        sizes[uint64(parent[run])] += starts[run + 1] - starts[run]
+        patches += is_new
+    return parent, sizes[:patches]
 
 
 @kernel
@@ -163,5 +170,5 @@ def _fill_runs(landuse: LandUse, starts: Integers, patch: Integers, values: Floa
     for run in range(len(patch)):
         if landuse[starts[run]] != NODATA:
             value = every(values[uint64(patch[run])])
-            for cell in range(starts[run], starts[run + 1], LANES):
+            for cell in range(starts[run] - starts[0], starts[run + 1] - starts[0], LANES):
                 store(out, cell, value, len(out) - cell)

@@ -1,7 +1,7 @@
 """The layers that the fitted model's curves read: surroundings, patches, recent change and drivers."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cached_property, lru_cache, reduce
 from typing import Literal, NamedTuple, get_args
 
@@ -9,7 +9,7 @@ import numpy as np
 
 from landcal.errors import InputError
 from landcal.jit import kernel
-from landcal.potential.fitted.geometry import Patches, edge_sides, fill_distances
+from landcal.potential.fitted.geometry import REACH, Patches, edge_sides, fill_distances
 from landcal.potential.kernel import FIXED
 from landcal.potential.lanes import LANES, every, load, prefetch, store, where
 from landcal.potential.smoothing import block_sums, convolve, convolved, gaussian, interpolate
@@ -27,6 +27,7 @@ LayerKind = Literal["driver", Surroundings, Memory]
 MEMORY: tuple[LayerKind, ...] = get_args(Memory)
 
 SHORTEST_INTERVAL = 3  # years; over fewer, most of what differs between two maps is error
+_BAND = 600_000  # cells that can change
 _FINEST = 1.6  # a Gaussian is worked out on blocks of cells, as long as it stays this many blocks wide
 _TITLES: dict[LayerKind, str] = {
     "driver": "{of}",
@@ -110,103 +111,137 @@ class Layers:
     """The layers of one map, observed or simulated, in a run that began in `start`.
 
     Drivers are those of `year`. Memory comes from the observed maps up to `start`, and from no later one.
+    This holds what takes the whole map to work out. The values come from its bands.
     """
 
     def __init__(self, project: Project, landuse: LandUse, start: int, year: int) -> None:
-        self.project, self.landuse, self.start, self.year = project, landuse, start, year
+        self.project, self.landuse, self.year = project, landuse, year
         known = spaced_years(sorted(seen for seen in project.landuse if seen <= start))
-        *self._earlier, self._latest = map(project.observed, known)
+        *self.earlier, self._latest = map(project.observed, known)
         self.stretches = free_stretches(project, start)
-        self._land: dict[float, Floats] = {}
+        self._wide: dict[Layer, Floats] = {}
+        self._counts: dict[Layer, int] = {}
+
+    def bands(self) -> Iterator["Band"]:
+        """Small enough for their layers to stay in the processor's cache, and to take little memory."""
+        count = 1 + int((self.stretches[:, 2] - self.stretches[:, 1]).sum()) // _BAND
+        count = min(max(count, self.landuse.size // (4 * _BAND)), 1 + len(self.landuse) // (4 * REACH))
+        return (Band(self, own) for own in np.array_split(self.stretches, count) if len(own))
 
     def at(self, wanted: Sequence[Layer], cells: Integers) -> dict[Layer, Floats]:
         """Some layers' values in cells that can change, by flat index. NaN where there are none."""
-        marked = np.zeros(self.landuse.shape, bool)
+        marked, gaps = np.zeros(self.landuse.shape, bool), np.full(len(cells), np.nan, np.float32)
         marked.put(cells, True)
-        stretches, sources = stretches_over(marked), list(dict.fromkeys(layer.source for layer in wanted))
+        if not len(cells):
+            return dict.fromkeys(wanted, gaps)
+        band, sources = Band(self, stretches_over(marked)), list({layer.source: None for layer in wanted})
+        within = cells - band.rows.start * marked.shape[1]
 
         def taken(layer: Layer) -> Floats:
-            values = self.values(layer, stretches)
-            return np.full(len(cells), np.nan, np.float32) if values is None else values.take(cells)
+            values = band.values(layer, band.stretches, band.blank())
+            return gaps if values is None else values.take(within)
 
         found = dict(zip(sources, together(taken, sources), strict=True))
         return {layer: found[layer.source] for layer in wanted}
 
-    def values(self, layer: Layer, stretches: Integers, out: Floats | None = None) -> Floats | None:
-        """A float32 map that holds in some stretches, in the cells that can change. It may use `out`.
-
-        None for a driver before its date, or memory of a first map.
-        """
-        kind, width = layer.kind, layer.width
-        if kind == "driver":
-            values = driver_values(self.project, layer.of, self.year)
-            return None if values is None else np.ascontiguousarray(values, np.float32)
-        if kind in MEMORY and not self._earlier:
-            return None
-        out = np.empty(self.landuse.shape, np.float32) if out is None else out
-        if kind == "patch size":
-            self._patches.fill_size(out)
-        elif kind == "patch shape":
-            self._patches.fill_thinness(self._sides, out)
-        elif kind == "earlier":
-            maps, position = self._earlier[-8:], self.project.legend.index(layer.of)
-            times = reduce(np.add, ((landuse == position).view(np.uint8) for landuse in maps))
-            convolve(times, gaussian(0, (len(maps) + 1) ** -0.5), stretches, out, 0)
-        elif kind in ("distance", "edge distance"):
-            fill_distances(self._cells(layer), stretches, out)
-        else:
-            self._blur(self._cells(layer), width, kind not in ("share", "just changed"), stretches, out)
-        return out
-
-    def _cells(self, layer: Layer) -> Mask:
+    def cells(self, layer: Layer, rows: slice = np.s_[:]) -> Mask:
         """Those that a layer measures the share of, or the distance to."""
         if layer.kind == "edge distance":
-            return self._sides > 0
+            return self.sides[rows] > 0
         if not layer.of:
-            return self._changed
-        side = {"gains": self._latest, "losses": self._earlier and self._earlier[-1]}.get(layer.kind)
+            return self._changed[rows] if layer.kind in MEMORY else self.landuse[rows] != NODATA
         position = self.project.legend.index(layer.of)
-        return np.asarray(self.landuse == position if side is None else self._changed & (side == position))
+        if layer.kind not in MEMORY:
+            return np.asarray(self.landuse[rows] == position)
+        side = self._latest if layer.kind == "gains" else self.earlier[-1]
+        return np.asarray(self._changed[rows] & (side[rows] == position))
 
-    def _blur(self, cells: Mask, width: float, enriched: bool, stretches: Integers, out: Floats) -> None:
-        """The cells' share nearby. `enriched`: their share of the land nearby, over that of all land."""
-        side = _block_side(width)
-        near = self._near(cells, width, stretches, out)
-        if enriched:
-            if width not in self._land:
-                self._land[width] = self._near(self._has_data, width, self.stretches, np.empty_like(out))
-            rarity = float32(self._all_land / (np.count_nonzero(cells) or 1))
-            _divide(near, self._land[width], rarity, stretches if side == 1 else whole_rows(near.shape))
-        if side > 1:
-            interpolate(near, side, stretches, out)
+    def rarity(self, layer: Layer) -> float:
+        """All land over a layer's cells."""
+        return float32(self._count(_land(0)) / (self._count(layer._replace(width=0)) or 1))
 
-    def _near(self, cells: Mask, width: float, stretches: Integers, out: Floats) -> Floats:
-        """The share under a Gaussian: in `out` for a narrow one, and for a wide one by blocks."""
-        if (side := _block_side(width)) > 1:
-            return convolved(block_sums(cells, side), gaussian(width / side, 1 / side))
-        convolve(cells.view(np.uint8), gaussian(width, 1), stretches, out, 0)
-        return out
+    def _count(self, layer: Layer) -> int:
+        if layer not in self._counts:
+            self._counts[layer] = int(np.count_nonzero(self.cells(layer)))
+        return self._counts[layer]
+
+    def on_blocks(self, layer: Layer) -> Floats:
+        """A wide layer, with a value for each block of cells."""
+        if layer not in self._wide:
+            side = _block_side(layer.width)
+            near = convolved(block_sums(self.cells(layer), side), gaussian(layer.width / side, 1 / side))
+            if layer.kind != "share":
+                _divide(near, self.on_blocks(_land(layer.width)), self.rarity(layer), whole_rows(near.shape))
+            self._wide[layer] = near
+        return self._wide[layer]
 
     @cached_property
-    def _sides(self) -> LandUse:
+    def sides(self) -> LandUse:
         return edge_sides(self.landuse)
 
     @cached_property
-    def _patches(self) -> Patches:
+    def patches(self) -> Patches:
         return Patches(self.landuse)
 
     @cached_property
+    def thinness(self) -> Floats:
+        return self.patches.thinness(self.sides)
+
+    @cached_property
     def _changed(self) -> Mask:
-        before, after = self._earlier[-1], self._latest
+        before, after = self.earlier[-1], self._latest
         return np.asarray((before != after) & (before != NODATA) & (after != NODATA))
 
-    @cached_property
-    def _has_data(self) -> Mask:
-        return np.asarray(self.landuse != NODATA)
 
-    @cached_property
-    def _all_land(self) -> int:
-        return int(np.count_nonzero(self._has_data))
+class Band:
+    """The `rows` of a map that some stretches need. Its own `stretches` count from the first of them."""
+
+    def __init__(self, layers: Layers, stretches: Integers) -> None:
+        top, bottom = int(stretches[0, 0]), int(stretches[-1, 0]) + 1
+        self.rows = slice(max(top - REACH, 0), min(bottom + REACH, len(layers.landuse)))
+        self.stretches = stretches - np.array([self.rows.start, 0, 0], np.int32)
+        self._layers, self._land = layers, dict[float, Floats]()
+
+    def blank(self) -> Floats:
+        return np.empty(self._layers.landuse[self.rows].shape, np.float32)
+
+    def values(self, layer: Layer, stretches: Integers, out: Floats) -> Floats | None:
+        """A layer that holds within some of the band's stretches, in the cells that can change.
+
+        It is mostly `out`, and None for a driver before its date, or for memory of a first map.
+        """
+        layers, rows, kind = self._layers, self.rows, layer.kind
+        if kind == "driver":
+            values = driver_values(layers.project, layer.of, layers.year)
+            return None if values is None else np.ascontiguousarray(values[rows], np.float32)
+        if kind in MEMORY and not layers.earlier:
+            return None
+        if kind in ("patch size", "patch shape"):
+            layers.patches.fill(layers.patches.size if kind == "patch size" else layers.thinness, rows, out)
+        elif kind in ("distance", "edge distance"):
+            fill_distances(layers.cells(layer, rows), stretches, out)
+        elif kind == "earlier":
+            maps, position = layers.earlier[-8:], layers.project.legend.index(layer.of)
+            times = reduce(np.add, ((landuse[rows] == position).view(np.uint8) for landuse in maps))
+            convolve(times, gaussian(0, (len(maps) + 1) ** -0.5), stretches, out, 0)  # only divides
+        elif (side := _block_side(layer.width)) > 1:
+            interpolate(layers.on_blocks(layer), side, stretches, out, top=rows.start)
+        else:
+            convolve(layers.cells(layer, rows).view(np.uint8), gaussian(layer.width, 1), stretches, out, 0)
+            if kind not in ("share", "just changed"):
+                _divide(out, self._land_near(layer.width), layers.rarity(layer), stretches)
+        return out
+
+    def _land_near(self, width: float) -> Floats:
+        if width not in self._land:
+            self.values(_land(width), self.stretches, land := self.blank())
+            self._land[width] = land
+        return self._land[width]
+
+
+def _land(width: float) -> Layer:
+    """The share of the cells nearby that have data."""
+    return Layer("share", "", width)
 
 
 def _block_side(width: float) -> int:

@@ -12,12 +12,12 @@ from numpy.typing import NDArray
 
 from landcal.jit import kernel
 from landcal.potential.fitted.curves import Curves, add_by_cell, add_by_class, as_ramps, lower_staying
-from landcal.potential.fitted.layers import Layer, Layers, layer_named
+from landcal.potential.fitted.layers import Band, Layer, Layers, layer_named
 from landcal.potential.interface import Part
 from landcal.potential.kernel import resolution
 from landcal.potential.lanes import LANES, every, load, store, where
 from landcal.potential.neighbourhood import Neighbourhood, rings
-from landcal.potential.stretches import on_stretches, stretches_over, threads_for, whole_rows
+from landcal.potential.stretches import narrowed, on_stretches, threads_for, whole_rows
 from landcal.potential.suitability import accessibility, plans_in, zoning_factor
 from landcal.study.arrays import Array, Floats, Integers, LandUse, Mask, float32
 from landcal.study.model import Curve, Model, Side, SiteEffect
@@ -100,49 +100,58 @@ def _add_steps(
 def add_effects(
     total: Floats, present: LandUse, layers: Layers, effects: Iterable[SiteEffect], factor: float = 1
 ) -> None:
-    """Each layer is worked out when needed, and not kept. `present` has the dynamic classes of its map.
-
-    A class's potentials are one thread's, so the order of the sums never depends on the threads.
-    """
+    """Each layer is worked out when needed, and not kept. `present` has the dynamic classes of its map."""
     by_class: dict[int, dict[Layer, Curves]] = {}
-    common, factor, stretches = dict[Layer, Curves](), float32(factor), layers.stretches
+    common: dict[Layer, Curves] = {}
     for layer, curves in _curves_by_layer(layers.project, effects).items():
         is_own = len(curves.uses) == 1 and layer.of and layer.family != "driver"
         (by_class.setdefault(min(curves.uses), {}) if is_own else common)[layer] = curves
-    jobs: list[Callable[[], Floats | None]] = [partial(_leaving, present, layers, factor, common)]
-    jobs += [partial(_add_own, total, present, layers, factor, own) for own in by_class.values()]
-    with at_most(threads_for(stretches, 2 * total.shape[1])):
+    for band in layers.bands() if by_class or common else ():
+        _add_on_band(total[band.rows], present[band.rows], band, float32(factor), by_class, common)
+
+
+def _add_on_band(
+    total: Floats,
+    present: LandUse,
+    band: Band,
+    factor: float,
+    by_class: dict[int, dict[Layer, Curves]],
+    common: dict[Layer, Curves],
+) -> None:
+    """A class's potentials are one thread's, so the order of the sums never depends on the threads."""
+    jobs: list[Callable[[], Floats | None]] = [partial(_leaving, present, band, factor, common)]
+    jobs += [partial(_add_own, total, present, band, factor, *own) for own in by_class.items()]
+    with at_most(threads_for(band.stretches, 2 * total.shape[1])):
         leaving, *_ = together(lambda job: job(), jobs)
     if leaving is not None:
         on_stretches(
-            lambda some: lower_staying(total, present, some, leaving), stretches, total.shape[1] // 2
+            lambda some: lower_staying(total, present, some, leaving), band.stretches, total.shape[1] // 2
         )
     for layer, curves in common.items():
-        if curves.gains and (values := layers.values(layer, stretches)) is not None:
+        if curves.gains and (values := band.values(layer, band.stretches, band.blank())) is not None:
             add = partial(_add_sides, total, present, values, curves._replace(losses=()), factor)
-            on_stretches(add, stretches, len(curves.uses))
+            on_stretches(add, band.stretches, len(curves.uses))
 
 
-def _leaving(present: LandUse, layers: Layers, factor: float, acting: dict[Layer, Curves]) -> Floats | None:
+def _leaving(present: LandUse, band: Band, factor: float, acting: dict[Layer, Curves]) -> Floats | None:
     """What layers that act on many classes add to the log odds that a cell leaves its own."""
-    out, leaving = np.empty(present.shape, np.float32), None
+    out, leaving = band.blank(), None
     for layer, curves in acting.items():
-        if curves.losses and (values := layers.values(layer, layers.stretches, out)) is not None:
+        if curves.losses and (values := band.values(layer, band.stretches, out)) is not None:
             leaving = np.zeros(present.shape, np.float32) if leaving is None else leaving
             for ramps in curves.losses:
-                add_by_cell(leaving, present, layers.stretches, values, ramps, factor)
+                add_by_cell(leaving, present, band.stretches, values, ramps, factor)
     return leaving
 
 
 def _add_own(
-    total: Floats, present: LandUse, layers: Layers, factor: float, acting: dict[Layer, Curves]
+    total: Floats, present: LandUse, band: Band, factor: float, use: int, acting: dict[Layer, Curves]
 ) -> None:
     """Layers that act on one class. For its losses, only its own cells matter."""
-    out = np.empty(present.shape, np.float32)
-    held = stretches_over(present == min(next(iter(acting.values())).uses))
+    out, held = band.blank(), narrowed(band.stretches, present == use)
     for layer, curves in acting.items():
-        stretches = layers.stretches if curves.gains else held
-        if (values := layers.values(layer, stretches, out)) is not None:
+        stretches = band.stretches if curves.gains else held
+        if (values := band.values(layer, stretches, out)) is not None:
             _add_sides(total, present, values, curves, factor, stretches)
 
 

@@ -24,7 +24,7 @@ from landcal.potential.fitted.odds import (
 )
 from landcal.potential.fitted.thresholds import STEP, Ranking
 from landcal.potential.interface import POLICY, Part, Potentials, Step, rule_parts
-from landcal.potential.kernel import FIXED, PotentialInputs, all_potentials
+from landcal.potential.kernel import FIXED, PotentialInputs, all_potentials, potentials_at
 from landcal.potential.neighbourhood import rule_weights
 from landcal.potential.suitability import driver_epoch, plans_in, zoned_out
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
@@ -161,16 +161,13 @@ class FittedPotentials(Potentials):
         vacant = len(self._project.legend.having("vacant")) if is_greedy else 0
         return step.plain_inputs(ranking.steps)._replace(added=added, vacant_uses=vacant)
 
-    def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
-        """Besides the curves and odds factors: what a run adds to reach its amounts, and to break ties."""
-        used, added = self.values(step).reshape(len(step.classes), -1)[:, cells], self.inputs(step).added
-        own, total = step.present.take(cells), np.zeros(used.shape)
-        for part in self._terms(step, cells):
-            total[part.use] += part.values
-            yield part
+    def adjustments(self, step: Step, cells: Integers, parts: Floats) -> Iterator[Part]:
+        """To reach the year's amounts, and to break ties."""
+        inputs, own = self.inputs(step), step.present.take(cells)
+        used, added = potentials_at(inputs, len(step.classes), STEP, cells), inputs.added
         stays = np.arange(len(used))[:, None] == own
         threshold = STEP * np.where(stays, added[1, :, None], added[0, :, None])
-        total += threshold
+        total = parts + threshold
         level = np.where(stays, used - total, 0).sum(axis=0)
         with np.errstate(invalid="ignore"):
             rest = np.where(np.isfinite(used), used - total - level, -np.inf)
@@ -181,7 +178,8 @@ class FittedPotentials(Potentials):
             yield Part(use, "run", "has changed in this run", np.where(settled, rest[use], 0))
             yield Part(use, "run", "ties and prohibitions", np.where(settled, 0, rest[use]))
 
-    def _terms(self, step: Step, cells: Integers) -> Iterator[Part]:
+    def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
+        self._move_on(step)
         project, model, (year, landuse) = self._project, self._model, self._reference
         for part in rule_parts(project, model.rules, model.radius, landuse, cells):
             yield part._replace(values=part.values / self._fitted.unit)
@@ -228,13 +226,16 @@ class FittedPotentials(Potentials):
         aim[:, uses] = flows.sum(axis=0), flows.sum(axis=1)
         return aim
 
+    def _move_on(self, step: Step) -> None:
+        if step.year >= self._reference.year + self._fitted.refresh:
+            self._reference, self._policy = Reference(step.year, step.landuse.copy()), None
+
     def _renewed(self, step: Step) -> Ranking:
         """Work out the odds anew if the map is due for it, or a driver, plan or feature has come."""
         if self._held is None:
             self._held = step.counts[step.classes].sum(axis=1)
             self._uses = np.flatnonzero(self._held + self._observed.sum(axis=0))
-        if step.year >= self._reference.year + self._fitted.refresh:
-            self._reference, self._policy = Reference(step.year, step.landuse.copy()), None
+        self._move_on(step)
         self._plans = plans_in(self._project, step.year)
         if self._policy != (policy := (driver_epoch(self._project, step.year), self._plans)):
             self._policy = policy
