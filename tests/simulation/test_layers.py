@@ -10,7 +10,8 @@ from scipy import ndimage, stats
 from worlds import LEGEND, bare, patchwork
 
 from landcal.calibration.likelihood.bases import GENERAL
-from landcal.potential.fitted import layers, odds
+from landcal.potential import stretches
+from landcal.potential.fitted import odds
 from landcal.potential.fitted.errors import add_errors
 from landcal.potential.fitted.geometry import REACH, distance_to
 from landcal.potential.fitted.layers import Layer, Layers, uses_on
@@ -141,9 +142,11 @@ def test_bands_of_rows_give_the_odds_of_the_whole_map(monkeypatch):
     own = [(term, term.layer_of(name), name) for term in GENERAL for name in LEGEND.names[:4]]
     effects = [SiteEffect(name, layer.family, str(layer), curve, term.side) for term, layer, name in own]
     for size in (10**6, 100):
-        monkeypatch.setattr(layers, "_BAND", size)
+        monkeypatch.setattr(stretches, "_BAND", size)
         total, each = odds.no_potentials(project), Layers(project, first, 2005, 2005)
         odds.add_effects(total, uses_on(project, first, 2005), each, effects)
+        for width in (1, 3):
+            add_errors(total, first, each.stretches, np.arange(4), 7, width, 1)
         found.append((len(list(each.bands())), odds.at_cells(total, np.flatnonzero(first < 4))))
     assert [count for count, _ in found] == [1, 5]
     np.testing.assert_array_equal(found[0][1], found[1][1])

@@ -15,6 +15,7 @@ from landcal.study.arrays import Integers, LandUse, Mask
 from landcal.workers import thread_count, together
 
 Result = TypeVar("Result")
+_BAND = 600_000  # cells
 _WORTH_A_THREAD = 500_000  # cells times classes
 
 
@@ -49,9 +50,27 @@ def _cover(stretches: Integers, cells: LandUse, found: Integers) -> int:
     return count
 
 
+def in_bands(stretches: Integers, columns: int, least_rows: int) -> list[Integers]:
+    """Parts small enough for a few maps of their rows to stay in the processor's cache."""
+    if not len(stretches):
+        return []
+    rows = int(stretches[-1, 0] - stretches[0, 0]) + 1
+    count = 1 + max(_cells(stretches), rows * columns // 4) // _BAND
+    return np.array_split(stretches, min(count, 1 + rows // least_rows, len(stretches)))
+
+
+def from_row(stretches: Integers, top: int) -> Integers:
+    """The same stretches, on a map that begins at a row of this one."""
+    return stretches - np.array([top, 0, 0], np.int32)
+
+
+def _cells(stretches: Integers) -> int:
+    return int((stretches[:, 2] - stretches[:, 1]).sum())
+
+
 def threads_for(stretches: Integers, classes: int) -> int:
     """As many as a pass over some classes' potentials keeps busy."""
-    cells = int((stretches[:, 2] - stretches[:, 1]).sum()) if thread_count() > 1 else 0
+    cells = _cells(stretches) if thread_count() > 1 else 0
     return max(min(thread_count(), cells * classes // _WORTH_A_THREAD), 1)
 
 

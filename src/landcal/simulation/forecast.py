@@ -87,10 +87,10 @@ def most_likely(project: Project, model: Model, start: int, end: int) -> MostLik
         return MostLikely(state.landuse, None, None)
     change = (~step.free & (state.landuse != first)).astype(np.float32)  # a placed feature is certain
     for position, own in zip(step.classes, chances, strict=True):
-        change += own * (first != position)
-    return MostLikely(
-        state.landuse, chances, np.where(step.zone >= 0, np.minimum(change, 1), np.float32(np.nan))
-    )
+        np.add(change, own, out=change, where=first != position)
+    np.minimum(change, 1, out=change)
+    change[step.zone < 0] = np.nan
+    return MostLikely(state.landuse, chances, change)
 
 
 def final_map(project: Project, model: Model, start: int, end: int, seed: int) -> LandUse:

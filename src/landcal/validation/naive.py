@@ -3,6 +3,7 @@
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import NDArray
 
 from landcal.errors import InputError
 from landcal.jit import kernel
@@ -37,7 +38,8 @@ def fewest_changes(held: Integers, legend: Legend, demand: Demand, rng: np.rando
             leaving[zone, vacant] = _draw(held[zone, vacant], arriving[zone].sum() - leaving[zone].sum(), rng)
 
     anywhere = np.zeros(len(legend), np.int64)  # arrivals that are tied to no zone
-    for function, total in zip(whole, wanted, strict=True):
+    in_play = (wanted > 0) | held[:, whole].any(axis=0)
+    for function, total in zip(whole[in_play], wanted[in_play], strict=True):
         kept = held[:, function] - leaving[:, function]
         leaving[:, function] += _draw(kept, kept.sum() - total, rng)
         anywhere[function] = max(total - kept.sum(), 0)
@@ -166,34 +168,61 @@ class Naive:
         chance = np.zeros(self.landuse.shape, np.float32)
         if name == "no_change":
             return chance
-        rng, cells = np.random.default_rng(seed), self._cells
-        changes = np.mean([fewest_changes(self.held, self.legend, demand, rng) for _ in range(_DRAWS)], 0)
-        group = np.arange(self.held.size, dtype=np.int32).repeat(self.held.ravel())
+        rng, held, zone = np.random.default_rng(seed), self.held, self.zone.ravel()
+        changes = sum(fewest_changes(held, self.legend, demand, rng) for _ in range(_DRAWS)) / _DRAWS
         if not demand.regional.any():
-            group, changes = group % len(self.legend), changes.sum(0)
-        changes = changes.reshape(-1, len(self.legend))
-        giving = changes.any(1)[group]
-        cells, group = cells[giving], group[giving]
+            held, changes, zone = (
+                held.sum(0, keepdims=True),
+                changes.sum(0, keepdims=True),
+                np.minimum(zone, 0),
+            )
+        maps = zone, self.landuse.ravel()
         if name == "random_constraint_match":
-            found = (changes.sum(1) / np.maximum(np.bincount(group, minlength=len(changes)), 1))[group]
-        else:
-            found = np.zeros(len(cells))
-            for new in np.flatnonzero(changes.any(0)):
-                found += _by_nearness(distance_to(self.landuse == new).ravel()[cells], group, changes[:, new])
-        chance.ravel()[cells] = np.minimum(found, 1, out=found)
-        return chance
+            shares = changes.sum(2) / np.maximum(held, 1)
+            _add_chances(*maps, np.zeros(zone.size, np.uint8), shares[..., None].copy(), chance.reshape(-1))
+        for new in np.flatnonzero(changes.any((0, 1))) if name == "growing_clusters" else ():
+            steps, counts = (
+                _half_cells_to(self.landuse == new),
+                np.zeros((*held.shape, 2 * REACH + 1), np.int32),
+            )
+            _count_steps(*maps, steps, counts)
+            _add_chances(*maps, steps, _by_nearness(counts, changes[..., new]), chance.reshape(-1))
+        return np.minimum(chance, 1, out=chance)
 
 
-def _by_nearness(distance: Floats, group: Integers, wanted: Floats) -> Floats:
-    """Chances of `1 - exp(-rate / distance^2)`, with the rate that gives each group the cells wanted."""
-    steps = np.arange(2 * REACH + 1)  # half cells
-    key = group * len(steps) + np.rint(2 * np.minimum(distance, REACH)).astype(np.uint8)
-    held = np.bincount(key, minlength=len(wanted) * len(steps)).reshape(len(wanted), -1)
-    pull, rate = 1 / np.maximum(steps, 1) ** 2, np.zeros((len(wanted), 1))
+def _half_cells_to(cells: Mask) -> NDArray[np.uint8]:
+    distance = distance_to(cells).ravel()
+    distance *= 2
+    return np.rint(distance, out=distance).astype(np.uint8)
+
+
+def _by_nearness(held: Integers, wanted: Floats) -> Floats:
+    """Chances of `1 - exp(-rate / distance^2)`, at the rate that gives the cells `wanted`.
+
+    Both they and the cells `held` are (zones, classes, distance in half cells).
+    """
+    pull, giving = 1 / np.maximum(np.arange(held.shape[2]), 1) ** 2, wanted > 0
+    chances, held, wanted = np.zeros(held.shape), held[giving], wanted[giving]
+    rate = np.zeros((len(wanted), 1))
     for _ in range(30):  # Newton's method, which cannot overshoot a concave sum from below
         staying = held * np.exp(-rate * pull)
         rate[:, 0] += (wanted - (held - staying).sum(1)) / np.maximum(staying @ pull, 1e-9)
-    return np.asarray((-np.expm1(-np.maximum(rate, 0) * pull)).ravel()[key])
+    chances[giving] = -np.expm1(-np.maximum(rate, 0) * pull)
+    return chances
+
+
+@kernel
+def _count_steps(zone: Integers, landuse: LandUse, steps: Integers, counts: Integers) -> None:
+    for cell in range(len(zone)):
+        if zone[cell] >= 0:
+            counts[zone[cell], landuse[cell], steps[cell]] += 1
+
+
+@kernel
+def _add_chances(zone: Integers, landuse: LandUse, steps: Integers, table: Floats, chance: Shares) -> None:
+    for cell in range(len(zone)):
+        if zone[cell] >= 0:
+            chance[cell] += table[zone[cell], landuse[cell], steps[cell]]
 
 
 def _edge(inside: Mask) -> Mask:

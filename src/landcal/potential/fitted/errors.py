@@ -1,6 +1,6 @@
 """What makes a realisation: the logit's own error, alike in nearby cells and the same in every year."""
 
-from functools import cache
+from functools import cache, lru_cache
 
 import numpy as np
 from scipy import special
@@ -9,8 +9,8 @@ from landcal.jit import kernel
 from landcal.potential.fitted.curves import add_by_class, as_ramps
 from landcal.potential.kernel import STRIP, noise_offset, uniforms
 from landcal.potential.smoothing import convolve, gaussian, interpolate
-from landcal.potential.stretches import threads_for, whole_rows
-from landcal.study.arrays import Floats, Integers, LandUse, float32
+from landcal.potential.stretches import from_row, in_bands, threads_for, whole_rows
+from landcal.study.arrays import Array, Floats, Integers, LandUse, float32
 from landcal.study.model import Curve
 from landcal.workers import at_most, together
 
@@ -35,40 +35,57 @@ def add_errors(
 ) -> None:
     """Add a field of Gumbel errors to some classes' potentials, correlated through a Gaussian copula."""
     district = max(_WIDE * present.size**0.5, 2 * width)
+    bands = in_bands(stretches, present.shape[1], 1)
 
-    def add(some: Integers) -> None:
-        field = np.empty(present.shape, np.float32)
-        for use in some.tolist():
-            _smooth_noise((seed, 0, use), width, 1 - _WIDE_SHARE, stretches, field)
-            _smooth_noise((seed, 1, use), district, _WIDE_SHARE, stretches, field, add=True)
-            (ramps,) = as_ramps(((use, "gain", _GUMBEL),)).gains
-            add_by_class(total, present, stretches, field, ramps, float32(amplitude), float32(amplitude))
+    def add(use: int) -> None:
+        near = _Noise((seed, 0, use), present.shape, width, 1 - _WIDE_SHARE, 1)
+        wide = _Noise((seed, 1, use), present.shape, district, _WIDE_SHARE, 2)
+        (ramps,) = as_ramps(((use, "gain", _GUMBEL),)).gains
+        for band in bands:
+            top = int(band[0, 0])
+            own, field = from_row(band, top), np.empty((band[-1, 0] + 1 - top, present.shape[1]), np.float32)
+            near.fill(field, top, own)
+            interpolate(wide.values, wide.side, own, field, top=top, add=True)
+            add_by_class(
+                total[top:], present[top:], own, field, ramps, float32(amplitude), float32(amplitude)
+            )
 
-    with at_most(threads := threads_for(stretches, len(uses))):
-        together(add, np.array_split(uses, threads))
-
-
-def _smooth_noise(
-    key: tuple[int, int, int],
-    width: float,
-    variance: float,
-    stretches: Integers,
-    field: Floats,
-    add: bool = False,
-) -> None:
-    """A normal field that is white noise under a Gaussian, alike up to the map's edge."""
-    side = max(int(width / 1.2), 1 + add)
-    taps = _taps(width / side, variance, between_blocks=side > 1)
-    rim, shape = len(taps) // 2, tuple(-(-length // side) for length in field.shape)
-    white = np.empty((shape[0] + 2 * rim, shape[1] + 2 * rim), np.int8)
-    _draw(_normals(), *key, white)
-    if side == 1:
-        convolve(white, taps, stretches, field, rim)
-    else:
-        convolve(white, taps, whole_rows(shape), blocks := np.empty(shape, np.float32), rim)
-        interpolate(blocks, side, stretches, field, add=add)
+    with at_most(threads_for(stretches, len(uses))):
+        together(add, uses.tolist())
 
 
+class _Noise:
+    """A normal field that is white noise under a Gaussian, alike up to the map's edge.
+
+    A wide one is smoothed at once, on blocks of `side` cells.
+    """
+
+    def __init__(
+        self,
+        key: tuple[int, int, int],
+        shape: tuple[int, ...],
+        width: float,
+        variance: float,
+        least_side: int,
+    ) -> None:
+        self.side = side = max(int(width / 1.2), least_side)
+        self._taps = _taps(width / side, variance, between_blocks=side > 1)
+        self._rim, blocks = len(self._taps) // 2, tuple(-(-length // side) for length in shape)
+        self.values: Array = np.empty([length + 2 * self._rim for length in blocks], np.int8)
+        _draw(_normals(), *key, self.values)
+        if side > 1:
+            white, self.values = self.values, np.empty(blocks, np.float32)
+            convolve(white, self._taps, whole_rows(blocks), self.values, self._rim)
+
+    def fill(self, field: Floats, top: int, stretches: Integers) -> None:
+        """Some stretches of the rows from `top` on."""
+        if self.side > 1:
+            interpolate(self.values, self.side, stretches, field, top=top)
+        else:
+            convolve(self.values[top:], self._taps, stretches, field, self._rim)
+
+
+@lru_cache(maxsize=64)
 def _taps(width: float, variance: float, *, between_blocks: bool) -> Floats:
     taps = gaussian(width, 1)
     taps = taps / np.sqrt(taps @ taps)

@@ -13,7 +13,7 @@ from landcal.potential.fitted.geometry import REACH, Patches, edge_sides, fill_d
 from landcal.potential.kernel import FIXED
 from landcal.potential.lanes import LANES, every, load, prefetch, store, where
 from landcal.potential.smoothing import block_sums, convolve, convolved, gaussian, interpolate
-from landcal.potential.stretches import stretches_over, whole_rows
+from landcal.potential.stretches import from_row, in_bands, stretches_over, whole_rows
 from landcal.potential.suitability import driver_values
 from landcal.study.arrays import NODATA, Floats, Integers, LandUse, Mask, float32
 from landcal.study.cache import per_project
@@ -27,7 +27,6 @@ LayerKind = Literal["driver", Surroundings, Memory]
 MEMORY: tuple[LayerKind, ...] = get_args(Memory)
 
 SHORTEST_INTERVAL = 3  # years; over fewer, most of what differs between two maps is error
-_BAND = 600_000  # cells that can change
 _FINEST = 1.6  # a Gaussian is worked out on blocks of cells, as long as it stays this many blocks wide
 _TITLES: dict[LayerKind, str] = {
     "driver": "{of}",
@@ -123,10 +122,7 @@ class Layers:
         self._counts: dict[Layer, int] = {}
 
     def bands(self) -> Iterator["Band"]:
-        """Small enough for their layers to stay in the processor's cache, and to take little memory."""
-        count = 1 + int((self.stretches[:, 2] - self.stretches[:, 1]).sum()) // _BAND
-        count = min(max(count, self.landuse.size // (4 * _BAND)), 1 + len(self.landuse) // (4 * REACH))
-        return (Band(self, own) for own in np.array_split(self.stretches, count) if len(own))
+        return (Band(self, own) for own in in_bands(self.stretches, self.landuse.shape[1], 4 * REACH))
 
     def at(self, wanted: Sequence[Layer], cells: Integers) -> dict[Layer, Floats]:
         """Some layers' values in cells that can change, by flat index. NaN where there are none."""
@@ -199,7 +195,7 @@ class Band:
     def __init__(self, layers: Layers, stretches: Integers) -> None:
         top, bottom = int(stretches[0, 0]), int(stretches[-1, 0]) + 1
         self.rows = slice(max(top - REACH, 0), min(bottom + REACH, len(layers.landuse)))
-        self.stretches = stretches - np.array([self.rows.start, 0, 0], np.int32)
+        self.stretches = from_row(stretches, self.rows.start)
         self._layers, self._land = layers, dict[float, Floats]()
 
     def blank(self) -> Floats:

@@ -274,7 +274,8 @@ class FittedPotentials(Potentials):
 
     def chances(self, step: Step, regional: Mask) -> Floats:
         """From the mean odds over the years, scaled until they give this run's gains and losses."""
-        first = np.where(step.free, self._use_of.take(self._project.observed(self._start)), np.uint8(FIXED))
+        first = uses_on(self._project, self._project.observed(self._start), self._start)
+        first[~step.free] = FIXED
         odds, classes = self._mean_odds(step, first), len(step.classes)
         self._scores = self._policy = None  # the chances have taken the ranking's memory
         absent = np.setdiff1d(np.flatnonzero(~step.counts[step.classes].any(axis=1)), self._uses)
@@ -300,8 +301,9 @@ class FittedPotentials(Potentials):
             odds = self._log_odds(reference, year, step, ranked=False)
             np.exp(np.minimum(odds, 30, out=odds), out=odds)
             unchanged = counting & (later.landuse == original) if later else counting
-            lasts = np.where(unchanged, np.float32(end - year), counting * np.float32(step.year - year))
-            odds *= lasts[:, None] / np.float32(years)
+            lasts = counting * np.float32((step.year - year) / years)
+            np.copyto(lasts, (end - year) / years, where=unchanged)
+            odds *= lasts[:, None]
             if total is None:
                 total, self._scores = odds, None
             else:
