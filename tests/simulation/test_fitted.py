@@ -10,6 +10,7 @@ import landcal
 from landcal.potential import stretches
 from landcal.potential.fitted import run
 from landcal.simulation.forecast import most_likely
+from landcal.simulation.run import Run
 from landcal.study.layers import ALWAYS, Driver, Plan
 from landcal.study.model import Access
 
@@ -181,3 +182,27 @@ def test_classes_that_no_map_shows_get_no_curves_and_only_the_cells_that_demand_
     assert not {own.on for own in model.effects} & {"Solar", "Heath"}
     last = landcal.simulate(project, 2008, 2030, model=model, most_likely=likely)[-1]
     assert ((last == 60).sum(), (last == 70).sum()) == (44, 0)
+
+
+@pytest.mark.parametrize("allocation", ["greedy", "optimal"])
+def test_absent_classes_change_no_curve_and_take_no_part(project, model, allocation):
+    names, roles = tuple(f"Absent {own}" for own in range(6)), ("function", "vacant", "feature") * 2
+    extra = {"codes": tuple(range(60, 66)), "names": names, "roles": roles, "colours": ("#000000",) * 6}
+    legend = replace(LEGEND, **{key: getattr(LEGEND, key) + more for key, more in extra.items()})
+    larger = replace(project, legend=legend)
+    other = replace(landcal.calibrate(larger, period="all"), allocation=allocation)
+    assert other.effects == model.effects and other.rules.items() >= model.rules.items()
+    plain, found = (
+        most_likely(own, replace(fit, allocation=allocation), 2008, 2022)
+        for own, fit in ((project, model), (larger, other))
+    )
+    assert (plain.landuse != found.landuse).sum() <= 4  # exact ties fall by a class's number
+    kept = legend.use_table[LEGEND.dynamic]
+    np.testing.assert_allclose(found.chances[kept], plain.chances, atol=0.02)
+    assert not np.delete(found.chances, kept, axis=0).any()
+    assert (
+        Run(larger, other, 2008, 0).potentials.inputs(Run(larger, other, 2008, 0).view()).effect.shape[1] == 4
+    )
+    why = landcal.explain_cell(larger, *centre(project, np.flatnonzero(found.landuse == 1)[0]), other)
+    sums = why.parts.groupby("class")["value"].sum().reindex(why.scores["class"], fill_value=0)
+    np.testing.assert_allclose(sums, why.scores["potential"], rtol=1e-4, atol=1e-3)

@@ -16,8 +16,8 @@ from landcal.simulation.coupling import constant_share_demand
 from landcal.simulation.demand import zone_map
 from landcal.study.arrays import NODATA
 from landcal.study.limits import run_bytes, study_bytes
+from landcal.study.memory import within_memory
 from landcal.study.model import Curve, SiteEffect
-from landcal.study.project import within_memory
 from landcal.study.regional_parameters import Attractiveness, RegionalModel
 from landcal.study.seeds import run_seeds
 from landcal.study.settings import ValidationSettings

@@ -301,9 +301,9 @@ class FusedAllocator(Allocator):
         assert step.demand is not None
         inputs, wanted, regional = potentials.inputs(step), step.demand.cells, step.demand.regional
         # A function that has no cells and is to get none costs nothing.
-        in_play = np.ones(len(step.classes), bool)
+        in_play = inputs.planes >= 0 if len(inputs.planes) else np.ones(len(step.classes), bool)
         active = in_play[: len(wanted)] = (wanted + step.counts[step.classes[: len(wanted)]]).any(axis=1)
-        if (key := active.tobytes() + regional.tobytes()) not in self._solvers:
+        if (key := in_play.tobytes() + regional.tobytes()) not in self._solvers:
             groups = DemandGroups.of(regional[active], step.counts.shape[1], int(in_play.sum()))
             self._solvers[key] = _Solver(groups, in_play, self.method == "greedy", int(step.counts.sum()))
         solver = self._last = self._solvers[key]

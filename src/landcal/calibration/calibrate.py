@@ -17,8 +17,9 @@ from landcal.potential.classic import complete_rules, forbidden_transitions, is_
 from landcal.potential.constraints import Constraints
 from landcal.potential.fitted.model import is_fitted
 from landcal.study.compatibility import known_cell_size, require_fit
+from landcal.study.memory import require_room_for_study, within_memory
 from landcal.study.model import CalibrationLog, Model, rules_table
-from landcal.study.project import Project, require_room_for_study, within_memory
+from landcal.study.project import Project
 from landcal.study.seeds import folded
 from landcal.study.settings import STEERING
 

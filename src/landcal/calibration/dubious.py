@@ -37,9 +37,8 @@ def dubious_changes(project: Project, years: Sequence[int]) -> Dubious:
     """What the maps of these years, and no others, reveal."""
     names, rules = project.legend.names, project.calibration.implausible + project.calibration.forbid
     doubted = np.zeros((NODATA + 1, NODATA + 1), bool)
-    doubted[: len(names), : len(names)] = [
-        [any(r.matches(a, b) for r in rules) for b in names] for a in names
-    ]
+    for source, target in transitions_in(rules, names):
+        doubted[names.index(source), names.index(target)] = True
     changed, flips, implausible = np.zeros((3, *project.grid.shape), bool)
     for before, after in pairwise(years):
         changed |= project.valid(before, after) & (project.observed(before) != project.observed(after))

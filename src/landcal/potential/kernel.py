@@ -75,8 +75,9 @@ class PotentialInputs(NamedTuple):
     noise: Floats
     seed: int
     year: int
-    added: Floats = np.zeros((0, 0), np.float32)  # (2, uses) steps, where a use is new and where it is held
-    vacant_uses: int = 0  # potentials are measured against the best of so many last uses
+    added: Floats = np.zeros((0, 0), np.float32)  # (2, planes) steps, where a use is new and where held
+    first_vacant: int = FIXED  # potentials are measured against the best of the planes from here on
+    planes: Integers = np.zeros(0, np.int64)  # (uses,): each one's place in `effect` and `added`, if any
 
 
 def resolution(largest_effect: float, largest_noise: float) -> float:
@@ -93,8 +94,14 @@ def potentials(inputs: PotentialInputs, uses: Integers, y: int, x0: int, x1: int
         _weigh(inputs, uses, y, x0, x1, table, np.bool_(1))
     else:
         _weigh(inputs, uses, y, x0, x1, table, np.bool_(0))
-    if inputs.vacant_uses:
-        _against_vacant(table, len(uses) - inputs.vacant_uses, x1 - x0)
+    if inputs.first_vacant != FIXED:
+        _against_vacant(inputs, uses, x1 - x0, table)
+
+
+@leaf
+def _plane(inputs: PotentialInputs, use: int) -> int:
+    """Negative for a use that is ruled out everywhere."""
+    return int64(inputs.planes[use] if len(inputs.planes) else use)
 
 
 @leaf
@@ -104,10 +111,13 @@ def _weigh(
     (rows, columns), (_, kept, width) = inputs.use.shape, inputs.effect.shape
     zero, one, never, cell = every(0), every(1), every(-np.inf), y * columns + x0
     for row in range(len(uses)):
-        use = uses[row]
-        if use >= kept:
+        use, plane = uses[row], _plane(inputs, uses[row])
+        if plane >= kept:
             break
-        source = ((y + inputs.margin) * kept + use) * width + inputs.margin + x0
+        if plane < 0:
+            table[row].fill(-np.inf)
+            continue
+        source = ((y + inputs.margin) * kept + plane) * width + inputs.margin + x0
         perturbed, draw = use < inputs.perturbed, noise_offset(inputs.seed, inputs.year, use, y, x0)
         next_draw = noise_offset(inputs.seed, inputs.year, use + 1, y, x0)
         zoned = inputs.multiplier_layer[use] * rows * columns + cell
@@ -120,7 +130,7 @@ def _weigh(
             )
             possible = every(BARRED // 2) < value
             if len(inputs.added):
-                value = value + where(held, every(inputs.added[1, use]), every(inputs.added[0, use]))
+                value = value + where(held, every(inputs.added[1, plane]), every(inputs.added[0, plane]))
             if perturbed:
                 prefetch(inputs.noise, next_draw + x)
                 value = value * load(inputs.noise, draw + x, whole)
@@ -139,14 +149,15 @@ def _weigh(
 
 
 @leaf
-def _against_vacant(table: Floats, first: int, columns: int) -> None:
-    """Of the rows from `first` on, the best that is possible then counts as 0."""
+def _against_vacant(inputs: PotentialInputs, uses: Integers, columns: int, table: Floats) -> None:
+    """The best vacant use that is possible then counts as 0."""
     never = every(-np.inf)
     for x in range(0, columns, LANES):
         best = never
-        for row in range(first, len(table)):
-            own = load(table, row * STRIP + x, True)
-            best = where(best < own, own, best)
+        for row in range(len(table)):
+            if _plane(inputs, uses[row]) >= inputs.first_vacant:
+                own = load(table, row * STRIP + x, True)
+                best = where(best < own, own, best)
         level = where(never < best, best, every(0))
         for row in range(len(table)):
             store(table, row * STRIP + x, load(table, row * STRIP + x, True) - level, LANES)

@@ -34,8 +34,9 @@ from landcal.simulation.impact import Impact, observed_impact
 from landcal.simulation.scenarios import run_scenarios, with_baseline
 from landcal.simulation.scrutiny import scrutinise
 from landcal.study.model import Model
+from landcal.study.occurrence import absent_classes
 from landcal.study.project import Project
-from landcal.validation.evaluation import MOST_ABSENT, absent_classes
+from landcal.validation.evaluation import MOST_ABSENT
 
 _LAYOUT = PageLayout(
     "scenarios.html",
@@ -159,7 +160,7 @@ def _past(project: Project, impacts: Mapping[str, Impact]) -> Impact | None:
 def _absent(project: Project, ensembles: Mapping[str, Ensemble]) -> set[str]:
     """The classes that no map and no run has, if they are too many to keep their empty rows."""
     legend = project.legend
-    absent = set(legend.named(absent_classes(legend, project.landuse.values())))
+    absent = set(legend.named(absent_classes(project)))
     for own in ensembles.values():
         absent -= set(own.areas["class"][own.areas["cells"] > 0])
     return absent if len(absent) > MOST_ABSENT else set()

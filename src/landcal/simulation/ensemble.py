@@ -18,8 +18,9 @@ from landcal.simulation.forecast import State, iterate_years, most_likely
 from landcal.simulation.impact import Impact, Tally, impact_of, interval
 from landcal.simulation.zonal import Zones
 from landcal.study.arrays import Floats, Integers, LandUse, Shares
+from landcal.study.memory import within_memory
 from landcal.study.model import Model
-from landcal.study.project import Project, within_memory
+from landcal.study.project import Project
 from landcal.study.seeds import run_seeds
 from landcal.workers import Team
 

@@ -1,8 +1,6 @@
 """A checked study, held in memory."""
 
-import math
 from collections.abc import Mapping
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -15,11 +13,9 @@ from landcal.study.arrays import NODATA, Floats, LandUse, Mask
 from landcal.study.grid import Grid
 from landcal.study.layers import ClassValues, Driver, Placement, Plan, Regions, ReportingLayer
 from landcal.study.legend import Legend
-from landcal.study.limits import WORKING_MEMORY, free_memory, require_room, run_bytes, study_bytes
 from landcal.study.model import Model, Rules
 from landcal.study.prior import Prior
 from landcal.study.settings import CalibrationSettings, Factor, ValidationSettings
-from landcal.workers import at_most
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -229,16 +225,3 @@ def shortfall(demand: pd.DataFrame | None, last: int) -> str | None:
     return (
         f"the demand for {subject} is missing after {end}. Add {last} to its table." if end < last else None
     )
-
-
-def require_room_for_study(project: Project, *, fitted: bool) -> None:
-    """Refuse, before any long work, a study that would run out of memory on its way to the report."""
-    needed = study_bytes(len(project.legend.dynamic), fitted=fitted)
-    require_room("The study", project.grid.shape, needed, besides=WORKING_MEMORY)
-
-
-def within_memory(project: Project) -> AbstractContextManager[None]:
-    """Each thread holds a whole run, so on a large map many cores would fill the memory."""
-    cells, classes = math.prod(project.grid.shape), len(project.legend.dynamic)
-    spare = free_memory() - cells * study_bytes(classes, fitted=False)
-    return at_most(1 + max(spare, 0) // max(cells * run_bytes(classes), 1))

@@ -1,7 +1,7 @@
 """Running each predictor many times, and everything that is measured on its maps."""
 
 import math
-from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import astuple, dataclass, field
 from functools import cached_property
 from itertools import groupby
@@ -193,14 +193,6 @@ class MapEvaluator:
         block = rows // self.side * self._filled.shape[1] + columns // self.side
         sums = [np.bincount(block, row, self._filled.size)[self._filled.ravel()] for row in values]
         return np.stack(sums, 1)
-
-
-def absent_classes(legend: Legend, maps: Iterable[LandUse]) -> set[int]:
-    """The positions of the classes that none of the maps has."""
-    seen = np.zeros(NODATA + 1, bool)
-    for landuse in maps:
-        seen[landuse] = True
-    return {position for position in range(len(legend)) if not seen[position]}
 
 
 @dataclass(frozen=True, eq=False)

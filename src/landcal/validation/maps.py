@@ -20,6 +20,7 @@ from landcal.simulation.demand import Demand
 from landcal.study.arrays import NODATA, LandUse
 from landcal.study.grid import Grid
 from landcal.study.legend import Legend, Role, fill_colours
+from landcal.study.occurrence import classes_in
 from landcal.study.seeds import run_seeds
 from landcal.study.settings import ValidationSettings
 from landcal.validation import tables
@@ -29,7 +30,6 @@ from landcal.validation.evaluation import (
     Predictor,
     PredictorEvaluation,
     Record,
-    absent_classes,
     evaluate_predictors,
 )
 from landcal.validation.naive import NAIVE, Naive
@@ -94,7 +94,7 @@ def compare_maps(
         predictors |= naive_predictors(
             naive, demand, run_seeds(seed, ValidationSettings().runs), len(runs) > 1
         )
-    reach, absent = math.inf if radius is None else radius, absent_classes(legend, maps)
+    reach, absent = math.inf if radius is None else radius, set(range(len(legend))) - classes_in(*maps)
     evaluator = MapEvaluator(legend, maps[0], start, valid, halving, reach, checked(measures), absent)
     records = evaluate_predictors(PredictorEvaluation(predictors, evaluator), "Comparing the maps")
     return conclude(evaluator, records, maps[0], start, grid or Grid(valid.shape), seed)

@@ -1,6 +1,6 @@
 """The naive map predictors. They know the demand, and nothing else."""
 
-from functools import cached_property
+from functools import cached_property, reduce
 
 import numpy as np
 from numpy.typing import NDArray
@@ -169,7 +169,9 @@ class Naive:
         if name == "no_change":
             return chance
         rng, held, zone = np.random.default_rng(seed), self.held, self.zone.ravel()
-        changes = sum(fewest_changes(held, self.legend, demand, rng) for _ in range(_DRAWS)) / _DRAWS
+        changes = reduce(
+            np.add, (fewest_changes(held, self.legend, demand, rng) / _DRAWS for _ in range(_DRAWS))
+        )
         if not demand.regional.any():
             held, changes, zone = (
                 held.sum(0, keepdims=True),

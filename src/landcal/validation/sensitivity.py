@@ -27,8 +27,9 @@ from landcal.regional.simulator import (
 )
 from landcal.study.arrays import Floats
 from landcal.study.compatibility import require_fit
+from landcal.study.memory import within_memory
 from landcal.study.model import Curve, Model, SiteEffect
-from landcal.study.project import Project, within_memory
+from landcal.study.project import Project
 from landcal.study.regional_parameters import POWERS
 from landcal.study.seeds import folded, run_seeds
 from landcal.validation.result import Sensitivity

@@ -13,7 +13,7 @@ from threadpoolctl import threadpool_limits
 from landcal.calibration.dubious import dubious_changes
 from landcal.errors import InputError
 from landcal.metrics.definitions import Measure, checked
-from landcal.potential.classic import forbidden_transitions
+from landcal.potential.fitted.absent import vacant_in_use
 from landcal.potential.fitted.model import FittedPotentialModel, is_fitted
 from landcal.potential.sites import in_force
 from landcal.regional.scores import LAND_RIVALS, RIVALS
@@ -22,19 +22,18 @@ from landcal.simulation.demand import yearly_demand, zone_count, zone_map
 from landcal.simulation.forecast import final_map, most_likely, most_likely_years
 from landcal.study import limits
 from landcal.study.arrays import LandUse, Mask, Shares
-from landcal.study.cache import per_project
 from landcal.study.compatibility import require_fit
+from landcal.study.memory import within_memory
 from landcal.study.model import Model
-from landcal.study.project import Period, Project, within_memory
+from landcal.study.occurrence import unreachable
+from landcal.study.project import Period, Project
 from landcal.study.seeds import run_seeds
 from landcal.validation.bootstrap import COLUMNS
 from landcal.validation.evaluation import (
-    MOST_ABSENT,
     MapEvaluator,
     Predictor,
     PredictorEvaluation,
     Record,
-    absent_classes,
     evaluate_predictors,
 )
 from landcal.validation.long_run import long_run
@@ -123,31 +122,14 @@ def _evaluator(
         *maps,
         cells,
         further=further,
-        absent=_unreachable(project, _vacant_in_use(project, model)),
+        absent=unreachable(project, _vacant_in_use(project, model)),
     )
 
 
 def _vacant_in_use(project: Project, model: Model) -> frozenset[int]:
-    """A fitted model turns to a vacant class that it has not seen only where all others are ruled out."""
-    legend, fitted = project.legend, model.potential
-    vacant = frozenset(legend.having("vacant"))
-    if len(vacant) <= MOST_ABSENT or not isinstance(fitted, FittedPotentialModel):
-        return vacant
-    if project.zoning or project.placements or forbidden_transitions(project, model):
-        return vacant
-    if not all(vacant - absent_classes(legend, [landuse]) for landuse in project.landuse.values()):
-        return vacant
-    return vacant & {legend.index(target) for _, target, _ in fitted.transitions}
-
-
-@per_project
-def _unreachable(project: Project, vacant: frozenset[int]) -> set[int]:
-    """The classes that no map has, and no run can bring in."""
-    legend = project.legend
-    demanded = project.has_activities or project.demand is not None
-    placed = {legend.index(placement.feature) for placement in project.placements}
-    possible = {*placed, *vacant, *(legend.functions if demanded else ())}
-    return absent_classes(legend, project.landuse.values()) - possible
+    if isinstance(model.potential, FittedPotentialModel):
+        return vacant_in_use(project, model, model.potential.targets)
+    return frozenset(project.legend.having("vacant"))
 
 
 def _evaluation(

@@ -106,7 +106,7 @@ def validate(
 ) -> Results[landcal.Validation]:
     """Judge a saved model and write the report. By default it is the folder's, or else the project's own."""
     from landcal.potential.fitted.model import is_fitted
-    from landcal.study.project import require_room_for_study
+    from landcal.study.memory import require_room_for_study
 
     with monitored(progress, cancel):
         folder = open_folder(project, out)

@@ -16,6 +16,7 @@ from landcal.calibration.likelihood.prior import MOST_INTERVALS, shipped_prior
 from landcal.calibration.likelihood.sample import Sample, draw, interval
 from landcal.potential.classic import forbidden_changes
 from landcal.potential.constraints import Constraints
+from landcal.potential.fitted.absent import within, without_absent
 from landcal.potential.fitted.layers import Layers, free_stretches, spaced_years, uses_on
 from landcal.potential.fitted.model import Deviation, FittedPotentialModel, subject
 from landcal.potential.fitted.odds import (
@@ -45,20 +46,31 @@ _REFRESH = 10  # years. Odds worked out more often forecast no better, and they 
 
 def fit_log_odds(project: Project, start: Model, seed: int) -> Model:
     """Fit on the maps of the calibration period. What the modeller fixed stays as it is in `start`."""
+    constraints, unit = Constraints(project.calibration), _unit(start, project)
+    changing = project.legend.named(project.legend.dynamic)
+    pairs = product(changing, project.legend.names)
+    fixed = {pair for pair in pairs if constraints.is_fixed(*pair) or not constraints.in_focus(*pair)}
+    kept, fewer = _kept(start, fixed, constraints, unit), without_absent(project, start)
+    model = _fit(fewer, within(fewer, kept), fixed, unit, seed)
+    # An absent class gets only inertia, for the scenario that brings it in.
+    inertia = Curve((0.0, 1.0), (_INERTIA * unit, 0.0))
+    absent = {(name, name): inertia for name in changing if (name, name) not in fixed}
+    effects = (*model.effects, *(own for own in kept.effects if own not in model.effects))
+    return replace(model, rules=_filled(model.rules, absent | dict(kept.rules)), effects=effects)
+
+
+def _filled(rules: Rules, others: Rules) -> Rules:
+    return {**rules, **{pair: curve for pair, curve in others.items() if pair not in rules}}
+
+
+def _fit(project: Project, kept: Model, fixed: set[tuple[str, str]], unit: float, seed: int) -> Model:
     years = spaced_years(project.years("calibration"))[-MOST_INTERVALS - 1 :]
-    constraints = Constraints(project.calibration)
-    prior, unit, names = project.prior or shipped_prior(), _unit(start, project), project.legend.names
-    fixed = {
-        pair
-        for pair in product(names, names)
-        if constraints.is_fixed(*pair) or not constraints.in_focus(*pair)
-    }
-    kept = _kept(start, fixed, constraints, unit)
+    constraints, prior = Constraints(project.calibration), project.prior or shipped_prior()
     with task("Fitting the curves", 3) as advance:
-        samples = _samples(project, start, years, seed)
+        samples = _samples(project, kept, years, seed)
         advance(1)
         local = LocalFit(
-            project, start.radius, samples, fixed, [_given(project, kept, unit, own) for own in samples]
+            project, kept.radius, samples, fixed, [_given(project, kept, unit, own) for own in samples]
         )
         advance(1)
         fitted = _amounts(local, samples, unit)
@@ -87,7 +99,7 @@ def fit_log_odds(project: Project, start: Model, seed: int) -> Model:
             stream(seed, "patches"),
         )
         advance(1)
-    earlier = start.potential.leapfrog if isinstance(start.potential, FittedPotentialModel) else ()
+    earlier = kept.potential.leapfrog if isinstance(kept.potential, FittedPotentialModel) else ()
     leapfrog = (
         *((local.names[use], leap) for use in leaping),
         *(row for row in earlier if (row[0],) * 2 in kept.rules),

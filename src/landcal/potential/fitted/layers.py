@@ -131,7 +131,7 @@ class Layers:
         if not len(cells):
             return dict.fromkeys(wanted, gaps)
         band, sources = Band(self, stretches_over(marked)), list({layer.source: None for layer in wanted})
-        within = cells - band.rows.start * marked.shape[1]
+        within = cells - band.rows.start * self.landuse.shape[1]
 
         def taken(layer: Layer) -> Floats:
             values = band.values(layer, band.stretches, band.blank())

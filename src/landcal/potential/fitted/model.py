@@ -8,6 +8,7 @@ from typing import Any, Literal, NamedTuple, Self
 import pandas as pd
 
 from landcal.errors import InputError
+from landcal.potential.fitted.absent import WithAbsent, within, without_absent
 from landcal.potential.fitted.layers import layer_named
 from landcal.potential.interface import PotentialModel, Potentials
 from landcal.study.model import Curve, Model, SiteEffect
@@ -67,7 +68,16 @@ class FittedPotentialModel(PotentialModel):
     def start(self, project: Project, model: Model, year: int, seed: int) -> Potentials:
         from landcal.potential.fitted.run import FittedPotentials  # which imports this module
 
-        return FittedPotentials(project, model, self, year, seed)
+        if (fewer := without_absent(project, model, self.targets)) is project:
+            return FittedPotentials(project, model, self, year, seed)
+        return WithAbsent(
+            project, fewer, year, FittedPotentials(fewer, within(fewer, model), self, year, seed)
+        )
+
+    @property
+    def targets(self) -> frozenset[str]:
+        """The classes that cells were seen to turn to."""
+        return frozenset(target for _, target, _ in self.transitions)
 
     def without(self, on: str, of: str) -> Self:
         """With nothing left that involves a pair of classes, or a class and a driver."""

@@ -29,6 +29,7 @@ from landcal.potential.neighbourhood import rule_weights
 from landcal.potential.suitability import driver_epoch, plans_in, zoned_out
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
 from landcal.study.cache import per_project
+from landcal.study.legend import Legend
 from landcal.study.model import Curve, Model, SiteEffect
 from landcal.study.project import Project
 from landcal.study.seeds import stream
@@ -96,7 +97,7 @@ def _add_on_first_map(
     add_effects(total, uses_on(project, first, start), Layers(project, first, start, start), effects, factor)
 
 
-def realised(model: Model, fitted: FittedPotentialModel, seed: int) -> Model:
+def realised(model: Model, fitted: FittedPotentialModel, seed: int, legend: Legend) -> Model:
     """The curves of one realisation: with one resample's deviations, and with the pull of far places."""
     resamples = sorted({own.resample for own in fitted.deviations})
     chosen = resamples[stream(seed, "resample").integers(len(resamples))] if resamples else None
@@ -109,7 +110,8 @@ def realised(model: Model, fitted: FittedPotentialModel, seed: int) -> Model:
             rules[on, of] = Curve.through(zip(x, rules[on, of].weight(x) + curve.weight(x), strict=True))
         elif resample == chosen and side != "rule" and (side, on, of) in acting:
             effects.append(SiteEffect(on, "driver", of, curve, side))
-    return replace(model, rules=rules, effects=(*effects, *leapfrog_effects(fitted.leapfrog)))
+    effects += (own for own in leapfrog_effects(fitted.leapfrog) if legend.index(own.on) in legend.dynamic)
+    return replace(model, rules=rules, effects=tuple(effects))
 
 
 def leapfrog_effects(leapfrog: tuple[tuple[str, float], ...]) -> Iterator[SiteEffect]:
@@ -129,7 +131,7 @@ class FittedPotentials(Potentials):
     ) -> None:
         self._project, self._fitted, self._start, self._seed = project, fitted, start, seed
         self._amplitude = model.amplitude if model.alpha else 0.0
-        self._model = realised(model, fitted, seed) if self._amplitude else model
+        self._model = realised(model, fitted, seed, project.legend) if self._amplitude else model
         self._forbidden, legend = forbidden_changes(project, model), project.legend
         self._use_of = legend.use_table
         self._observed = np.zeros((len(legend.dynamic),) * 2)
@@ -158,8 +160,8 @@ class FittedPotentials(Potentials):
             added = ranking.thresholds(*(lacking - np.minimum(lacking.min(axis=0), 0)))
         # Greedy allocation looks only at the functions, so they are measured against vacant land.
         is_greedy = self._model.allocation == "greedy"
-        vacant = len(self._project.legend.having("vacant")) if is_greedy else 0
-        return step.plain_inputs(ranking.steps)._replace(added=added, vacant_uses=vacant)
+        vacant = len(self._project.legend.functions) if is_greedy else FIXED
+        return step.plain_inputs(ranking.steps)._replace(added=added, first_vacant=vacant)
 
     def adjustments(self, step: Step, cells: Integers, parts: Floats) -> Iterator[Part]:
         """To reach the year's amounts, and to break ties."""
