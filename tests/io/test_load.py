@@ -181,7 +181,7 @@ def test_plain_arrays_get_the_same_checks_as_files(study):
 def test_the_summary_counts_classes_change_and_area(study):
     tables = summarise(study.load())
     assert tables["Classes (cells)"]["2000"].tolist() == np.bincount(study.second.flat)[1:].tolist()
-    assert tables["Change"]["changed"].tolist() == [(study.first != study.second).sum()]
+    assert tables["Change"]["changed cells"].tolist() == [(study.first != study.second).sum()]
     assert tables["Maps"]["valid area (km2)"].tolist() == [1.9, 1.9]
 
 

@@ -15,7 +15,7 @@ from landcal.potential.constraints import Constraints
 from landcal.potential.fitted.model import is_fitted
 from landcal.study.model import Curve, Model, Rules
 from landcal.study.project import Project
-from landcal.workers import Team
+from landcal.workers import Team, on_threads
 
 # Work is counted in potentials: cells x classes that can change x years.
 _SEARCH_WORK = 6e9
@@ -33,8 +33,7 @@ def fit_classic(project: Project, start: Model, model: Model, seed: int, journal
     if is_fitted(model):  # its rules are on the classic scale, and its errors about a twentieth of that
         model = replace(model, potential=None, effects=(), amplitude=0.05)
     if origin == "estimate":
-        given, model, runs = model, _estimate(project, model, seed), 1
-        found, attempts = _from_estimate(project, given, model, seed, checkpoints)
+        runs, (model, found, attempts) = 1, _from_estimate(project, model, seed, checkpoints)
     else:
         runs = int(np.clip(_EVALUATION_WORK / _work(project), 1, 3))
         found, attempts = _from_rules(
@@ -62,18 +61,24 @@ def _estimate(project: Project, model: Model, seed: int) -> Model:
 
 
 def _from_estimate(
-    project: Project, given: Model, model: Model, seed: int, checkpoints: Checkpoints
-) -> tuple[Model, pd.DataFrame]:
-    """The search has its own estimate, made without the held-out blocks. What it gains goes to `model`."""
+    project: Project, given: Model, seed: int, checkpoints: Checkpoints
+) -> tuple[Model, Model, pd.DataFrame]:
+    """The estimate, the same with what the search gains, and the search's attempts.
+
+    The search has an estimate of its own, made without the held-out blocks.
+    """
     budget = _budget(project, 1, _AFTER_ESTIMATE)
     seen, objective, held_out = _guarded(project, _latest(project), seed, 1, budget)
-    begun = _estimate(seen, given, seed) if held_out else model
+    estimates = list(
+        on_threads(lambda own: _estimate(own, given, seed), [project, seen][: 2 if held_out else 1])
+    )
+    model, begun = estimates[0], estimates[-1]
     test = HoldOutTest(held_out, begun, checkpoints) if held_out else None
     found, attempts = TabuSearch(objective, begun, checkpoints, budget).run(test, patient=False)
     if found is begun:
-        return model, attempts
+        return model, model, attempts
     rules = Constraints(project.calibration).apply(_moved(model.rules, begun.rules, found.rules))
-    return with_inertia(project, replace(model, rules=rules)), attempts
+    return model, with_inertia(project, replace(model, rules=rules)), attempts
 
 
 def _moved(rules: Rules, before: Rules, after: Rules) -> Rules:

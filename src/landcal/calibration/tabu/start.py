@@ -22,6 +22,7 @@ from landcal.study.arrays import Floats
 from landcal.study.model import Curve, Model, Rules
 from landcal.study.project import Project
 from landcal.study.seeds import stream
+from landcal.workers import on_threads
 
 _LEAST_EXCHANGE = 0.02  # of all change
 _FLICKER = 0.3  # what a cell's further changes count for
@@ -138,7 +139,8 @@ def with_inertia(project: Project, model: Model) -> Model:
     def changed(more: float) -> float:
         """As a multiple of the aim."""
         own = shifted(more).without_randomness()
-        return max(_changed(project, own, 0) / (forced + exchange), _changed(at_rest, own, 0) / exchange)
+        moving, resting = on_threads(lambda span: _changed(span, own, 0), (project, at_rest))
+        return max(moving / (forced + exchange), resting / exchange)
 
     tried: dict[float, float] = {}
     for more in _INERTIAS[1:]:

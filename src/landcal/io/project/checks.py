@@ -194,7 +194,7 @@ def _change(project: Project) -> pd.DataFrame:
         cells, moved = np.count_nonzero(common), np.count_nonzero(changed)
         rows.append((first, last, cells, moved, round(100 * moved / cells, 2), fixed))
     return pd.DataFrame(
-        rows, columns=["from", "to", "common cells", "changed", "changed (%)", "to or from features"]
+        rows, columns=["from", "to", "common cells", "changed cells", "changed (%)", "to or from features"]
     )
 
 
