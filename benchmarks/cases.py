@@ -21,6 +21,7 @@ KINDS = {
     "400 regions": {"regions": 20},
     "mostly nodata": {"side": 1200, "valid": 1 / 9},
     "a third changing": {"growth": 1 / 3},
+    "all cells tying": {"ties": True},
 }
 
 
@@ -35,8 +36,11 @@ def patches(side, classes, rng):
     )
 
 
-def generated(side=400, functions=8, radius=8, regions=0, valid=1.0, growth=0.05, seed=0):
-    """Dense rules, and demand that moves a share `growth` of the cells; `regions` counts along one side."""
+def generated(side=400, functions=8, radius=8, regions=0, valid=1.0, growth=0.05, ties=False, seed=0):
+    """Dense rules, and demand that moves a share `growth` of the cells; `regions` counts along one side.
+
+    With `ties` there is only inertia, and no random term.
+    """
     rng, classes = np.random.default_rng(seed), functions + 4
     names = tuple(f"class {position}" for position in range(classes))
     roles = ("vacant", *["function"] * functions, *["feature"] * 3)
@@ -52,6 +56,9 @@ def generated(side=400, functions=8, radius=8, regions=0, valid=1.0, growth=0.05
         regions=_squares(side, regions) if regions else None,
         model=landcal.Model(_dense_rules(names, functions, radius, rng), radius),
     )
+    if ties:
+        inertia = {(name, name): landcal.Curve((0, 1), (1, 0)) for name in names[: functions + 1]}
+        project = replace(project, model=landcal.Model(inertia, radius, alpha=0))
     return replace(project, demand=_demand(project, growth))
 
 

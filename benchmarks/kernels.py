@@ -8,15 +8,15 @@ from functools import partial
 import baseline
 import numpy as np
 from cases import END, KINDS, START, baseline_arguments, generated, observed, workload
-from timing import best
+from timing import best, on_threads
 
 import landcal
 
 PARTS = {
     "first neighbourhood effect": ["_fill"],
     "updates": ["_update"],
-    "potentials and shortlist": ["scan", "tighten", "reduced_costs_of", "learn"],
-    "allocation": ["integer_potentials", "allocate_greedy"],
+    "potentials and shortlist": ["scan", "tighten", "reduced_costs_of", "_measure", "_adapt"],
+    "allocation": ["_rank", "allocate_greedy"],
 }
 
 
@@ -30,6 +30,7 @@ def kernels(setup):
             f"10 steps, {model.allocation}": partial(landcal.simulate, project, first, last, model=model)
             for model in _allocations(project)
         }
+        calls["10 steps, greedy, 2 threads"] = partial(on_threads, 2, calls["10 steps, greedy"])
         yield from _beside(
             name, calls, {k: partial(r.simulate, *arguments) for k, r in _rivals(setup).items()}
         )

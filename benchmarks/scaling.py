@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import partial
 
 from cases import END, START, generated, observed
-from timing import best, once, process
+from timing import best, on_threads, once, process
 
 import landcal
 
@@ -14,21 +14,17 @@ def threads(setup):
     madrid = setup.cases("madrid/project").get("madrid/project")
     small = landcal.load(madrid) if madrid else observed(generated())
     first, last = small.periods["calibration"]
-    small = replace(small, calibration=small.calibration.model_copy(update={"evaluations": 120}))
+    classic = replace(small, calibration=small.calibration.model_copy(update={"estimate": False}))
     model, large = landcal.calibrate(small), generated(2500)
     for work, call in {
         "ensemble of 40 runs": partial(landcal.ensemble, small, model, start=first, end=last, runs=40),
         "calibrate": partial(landcal.calibrate, small),
+        "calibrate the classic model": partial(landcal.calibrate, classic),
         "validate": partial(landcal.validate, small, model),
         "one run of 6 M cells": partial(landcal.simulate, large, START, END),
     }.items():
-        one, two = best(partial(_on, 1, call), partial(_on, 2, call), rounds=3, budget=20)
+        one, two = best(partial(on_threads, 1, call), partial(on_threads, 2, call), rounds=3, budget=20)
         yield {"work": work, "1 thread": one, "2 threads": two, "gain": one / two}
-
-
-def _on(count, call):
-    with landcal.parallel(threads=count):
-        call()
 
 
 def growth(setup):

@@ -6,6 +6,8 @@ from contextlib import suppress
 
 import psutil
 
+import landcal
+
 
 def best(*calls, rounds=5, budget=6.0):
     """The least seconds of each call, after one untimed call that warms it."""
@@ -27,6 +29,11 @@ def once(call):
     began = time.perf_counter()
     call()
     return time.perf_counter() - began
+
+
+def on_threads(count, call):
+    with landcal.parallel(threads=count):
+        call()
 
 
 def process(command, **options):

@@ -24,6 +24,7 @@ def project(benchmark_module):
 
 def test_every_benchmark_imports(benchmark_module):
     assert "kernels" in benchmark_module("run").PARTS
+    assert callable(benchmark_module("fitted_years").main)
     assert "landcal" in benchmark_module("calibrator").OPTIMISERS
 
 

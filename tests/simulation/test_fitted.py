@@ -8,7 +8,7 @@ from worlds import LEGEND, TRUTH, bare, demand_table, grown, patchwork
 
 import landcal
 from landcal.potential import stretches
-from landcal.potential.fitted import run
+from landcal.potential.fitted import odds
 from landcal.simulation.forecast import most_likely
 from landcal.simulation.run import Run
 from landcal.study.layers import ALWAYS, Driver, Plan
@@ -42,7 +42,7 @@ def test_threads_change_no_curve_no_map_and_no_chance(project, allocation, monke
 
 def test_a_large_map_which_keeps_no_layers_gets_the_same_odds(project, model, monkeypatch):
     kept = most_likely(project, model, 2008, 2022)
-    monkeypatch.setattr(run, "_BYTES_SHARED", 0)
+    monkeypatch.setattr(odds, "_BYTES_SHARED", 0)
     np.testing.assert_allclose(most_likely(project, model, 2008, 2022).chances, kept.chances, atol=2e-3)
 
 
@@ -200,9 +200,8 @@ def test_absent_classes_change_no_curve_and_take_no_part(project, model, allocat
     kept = legend.use_table[LEGEND.dynamic]
     np.testing.assert_allclose(found.chances[kept], plain.chances, atol=0.02)
     assert not np.delete(found.chances, kept, axis=0).any()
-    assert (
-        Run(larger, other, 2008, 0).potentials.inputs(Run(larger, other, 2008, 0).view()).effect.shape[1] == 4
-    )
+    run = Run(larger, other, 2008, 0)
+    assert run.potentials.inputs(run.view()).effect.shape[1] == len(LEGEND.dynamic)
     why = landcal.explain_cell(larger, *centre(project, np.flatnonzero(found.landuse == 1)[0]), other)
     sums = why.parts.groupby("class")["value"].sum().reindex(why.scores["class"], fill_value=0)
     np.testing.assert_allclose(sums, why.scores["potential"], rtol=1e-4, atol=1e-3)

@@ -12,6 +12,7 @@ from worlds import LEGEND, bare, patchwork
 from landcal.calibration.likelihood.bases import GENERAL
 from landcal.potential import stretches
 from landcal.potential.fitted import odds
+from landcal.potential.fitted.effects import add_effects
 from landcal.potential.fitted.errors import add_errors
 from landcal.potential.fitted.geometry import REACH, distance_to
 from landcal.potential.fitted.layers import Layer, Layers, uses_on
@@ -115,7 +116,7 @@ def test_curves_add_what_they_read(seed, shape, classes, categorical):
         sign = {"gain": landuse != use, "loss": -1 * (landuse == use), "both": 1}[side]
         expected[:, use] += sign * np.where(counts, np.interp(values, curve.x, curve.y), 0)
     total, first = odds.no_potentials(project), project.landuse[2000]
-    odds.add_effects(total, uses_on(project, first, 2000), Layers(project, first, 2000, 2000), effects)
+    add_effects(total, uses_on(project, first, 2000), Layers(project, first, 2000, 2000), effects)
     cells = np.flatnonzero(first != NODATA)
     np.testing.assert_allclose(odds.at_cells(total, cells), odds.at_cells(expected, cells), atol=1e-5)
 
@@ -144,7 +145,7 @@ def test_bands_of_rows_give_the_odds_of_the_whole_map(monkeypatch):
     for size in (10**6, 100):
         monkeypatch.setattr(stretches, "_BAND", size)
         total, each = odds.no_potentials(project), Layers(project, first, 2005, 2005)
-        odds.add_effects(total, uses_on(project, first, 2005), each, effects)
+        add_effects(total, uses_on(project, first, 2005), each, effects)
         for width in (1, 3):
             add_errors(total, first, each.stretches, np.arange(4), 7, width, 1)
         found.append((len(list(each.bands())), odds.at_cells(total, np.flatnonzero(first < 4))))

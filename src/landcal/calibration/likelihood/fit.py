@@ -17,17 +17,18 @@ from landcal.calibration.likelihood.sample import Sample, draw, interval
 from landcal.potential.classic import forbidden_changes
 from landcal.potential.constraints import Constraints
 from landcal.potential.fitted.absent import within, without_absent
+from landcal.potential.fitted.effects import add_effects
 from landcal.potential.fitted.layers import Layers, free_stretches, spaced_years, uses_on
 from landcal.potential.fitted.model import Deviation, FittedPotentialModel, subject
 from landcal.potential.fitted.odds import (
-    add_effects,
+    Reference,
     add_factors,
     add_rules,
     against_staying,
     at_cells,
     no_potentials,
+    potentials_on,
 )
-from landcal.potential.fitted.run import Reference, potentials_on
 from landcal.potential.kernel import FIXED
 from landcal.potential.neighbourhood import rule_weights
 from landcal.progress import task

@@ -12,11 +12,8 @@ from landcal.study.arrays import Floats, Integers, LandUse
 from landcal.study.model import Curve, Side
 
 _SHORTEST = 1e-20  # the length of a ramp between two points at one x
-_SIGNS = {
-    "gain": (1, 0),
-    "loss": (0, 1),
-    "both": (1, -1),
-}  # on the odds of taking up a class, and of leaving it
+# What an effect does to the odds of taking up its class, and to those of leaving it.
+_SIGNS = {"gain": (1, 0), "loss": (0, 1), "both": (1, -1)}
 
 
 class Ramps(NamedTuple):
@@ -44,9 +41,8 @@ def as_ramps(given: Sequence[tuple[int, Side, Curve]], categorical: bool = False
     for use, side, curve in given:
         for by_x, sign in zip(sides, _SIGNS[side], strict=True):
             if sign:
-                by_x.setdefault(curve.x, np.zeros((len(curve.x), max(uses) + LANES)))[:, use] += (
-                    sign * np.array(curve.y)
-                )
+                y = by_x.setdefault(curve.x, np.zeros((len(curve.x), max(uses) + LANES)))
+                y[:, use] += sign * np.array(curve.y)
     gains, losses = (tuple(_ramps(np.array(x), y, categorical) for x, y in by_x.items()) for by_x in sides)
     return Curves(gains, losses, uses)
 
@@ -69,6 +65,11 @@ def _along(ramps: Ramps, ramp: int, seen: Any) -> Any:
     return clipped(past, zero, every(ramps.spans[ramp, 1]))
 
 
+@leaf
+def _unless_gap(seen: Any, value: Any) -> Any:
+    return where(seen >= every(-np.inf), value, every(0))  # NaN fails every comparison
+
+
 @kernel
 def add_by_class(
     total: Floats,
@@ -89,9 +90,7 @@ def add_by_class(
                 for ramp in range(len(ramps.spans)):
                     value = value + every(ramps.slopes[1 + ramp, use]) * _along(ramps, ramp, seen)
                 held, at = load(present, y * columns + x, False) == every(use), (y * uses + use) * columns + x
-                value = where(
-                    seen >= every(-np.inf), value * where(held, every(if_held), every(if_new)), every(0)
-                )
+                value = _unless_gap(seen, value * where(held, every(if_held), every(if_new)))
                 store(total, at, load(total, at, False) + value, x1 - x)
                 prefetch(total, at + uses * columns)  # the next row
                 prefetch(values, (y + 1) * columns + x)
@@ -101,7 +100,7 @@ def add_by_class(
 def add_by_cell(
     leaving: Floats, present: LandUse, stretches: Integers, values: Floats, ramps: Ramps, factor: float
 ) -> None:
-    """Add to a map the curve of each cell's own class, for all classes in one pass."""
+    """Add to a map the curve of each cell's own class, for `LANES` classes in one pass."""
     columns, width, zero = leaving.shape[1], ramps.slopes.shape[1], every(0)
     for i in range(len(stretches)):
         start, end = stretches[i, 0] * columns + stretches[i, 1], stretches[i, 0] * columns + stretches[i, 2]
@@ -112,10 +111,11 @@ def add_by_cell(
                 value = take(load(ramps.slopes, first, True) * every(factor), own)
                 for ramp in range(len(ramps.spans)):
                     slopes = load(ramps.slopes, (1 + ramp) * width + first, True) * every(factor)
-                    # `take` drops the half, which keeps the compiler from taking it apart before the loop.
+                    # `take` drops the half. With the same places in each turn, the compiler would split
+                    # them into sixteen numbers before the loop, which is four times as slow.
                     slope = take(slopes, own + every(ramp & 1) * every(0.5))
                     value = value + slope * _along(ramps, ramp, seen)
-                value = where((own == classes) & (seen >= every(-np.inf)), value, zero)
+                value = where(own == classes, _unless_gap(seen, value), zero)
                 store(leaving, at, load(leaving, at, False) + value, end - at)
 
 

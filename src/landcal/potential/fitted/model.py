@@ -79,6 +79,10 @@ class FittedPotentialModel(PotentialModel):
         """The classes that cells were seen to turn to."""
         return frozenset(target for _, target, _ in self.transitions)
 
+    def memory_left(self, years: int) -> float:
+        """The share of memory that still acts so far into a run."""
+        return float(0.5 ** (years / self.interval))
+
     def without(self, on: str, of: str) -> Self:
         """With nothing left that involves a pair of classes, or a class and a driver."""
         return replace(

@@ -4,28 +4,30 @@ Potentials are (rows, dynamic classes, columns), as the allocator reads them, so
 They are worked out only in stretches over the cells that can change, and are 0 elsewhere.
 """
 
-from collections.abc import Callable, Iterable, Iterator
-from functools import partial
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
 from landcal.jit import kernel
-from landcal.potential.fitted.curves import Curves, add_by_cell, add_by_class, as_ramps, lower_staying
-from landcal.potential.fitted.layers import Band, Layer, Layers, layer_named
-from landcal.potential.interface import Part
+from landcal.potential.fitted.effects import add_effects
+from landcal.potential.fitted.layers import Layers, free_stretches, uses_on
+from landcal.potential.fitted.model import FittedPotentialModel
 from landcal.potential.kernel import resolution
 from landcal.potential.lanes import LANES, every, load, store, where
-from landcal.potential.neighbourhood import Neighbourhood, rings
-from landcal.potential.stretches import narrowed, on_stretches, threads_for, whole_rows
+from landcal.potential.neighbourhood import Neighbourhood, rings, rule_weights
+from landcal.potential.stretches import on_stretches, threads_for
 from landcal.potential.suitability import accessibility, plans_in, zoning_factor
 from landcal.study.arrays import Array, Floats, Integers, LandUse, Mask, float32
-from landcal.study.model import Curve, Model, Side, SiteEffect
+from landcal.study.cache import per_project
+from landcal.study.model import Model, SiteEffect
 from landcal.study.project import Project
 from landcal.workers import at_most, together
 
-_BAND = 2_000_000  # potentials for which rules are worked out at once, in at least so many rows:
-_BAND_ROWS = 100
+_BAND = 2_000_000  # potentials for which rules are worked out at once
+_BAND_ROWS = 100  # at least, since each band does the rows around it too
+_BYTES_SHARED = 16 << 20  # on a larger map, memory counts for more than the time that runs would save
 _LEAST_FACTOR = 1e-6  # land of suitability 0 comes last, but unlike forbidden land it can meet demand
 
 
@@ -40,13 +42,13 @@ def at_cells(potentials: Array, cells: Integers) -> Array:
     return potentials[rows, :, columns].T
 
 
-def set_to(total: Floats, stretches: Integers, source: Floats, factor: float) -> None:
+def _set_to(total: Floats, stretches: Integers, source: Floats, factor: float) -> None:
     """Make the potentials a multiple of others, or of themselves. A factor of 0 clears anything."""
-    on_stretches(lambda some: _set_to(total, some, source, float32(factor)), stretches, total.shape[1] // 4)
+    on_stretches(lambda some: _multiply(total, some, source, float32(factor)), stretches, total.shape[1] // 4)
 
 
 @kernel
-def _set_to(total: Floats, stretches: Integers, source: Floats, factor: float) -> None:
+def _multiply(total: Floats, stretches: Integers, source: Floats, factor: float) -> None:
     _, uses, columns = total.shape
     for i in range(len(stretches)):
         for use in range(uses):
@@ -54,6 +56,58 @@ def _set_to(total: Floats, stretches: Integers, source: Floats, factor: float) -
             for at in range(row + stretches[i, 1], row + stretches[i, 2], LANES):
                 value = load(source, at, False) * every(factor) if factor else every(0)
                 store(total, at, value, row + stretches[i, 2] - at)
+
+
+class Reference(NamedTuple):
+    """A map as it was in the year that its rules and surroundings were worked out."""
+
+    year: int
+    landuse: LandUse
+
+
+def potentials_on(
+    project: Project, model: Model, start: int, reference: Reference, year: int, total: Floats
+) -> LandUse:
+    """Make `total` the sum of the rules and site effects, with the drivers of a year.
+
+    Returns the dynamic class of each cell in the reference map.
+    """
+    fitted, stretches = model.potential, free_stretches(project, start)
+    assert isinstance(fitted, FittedPotentialModel)
+    memory, near, drivers = (
+        tuple(effect for effect in model.effects if effect.kind == kind)
+        for kind in ("memory", "surroundings", "driver")
+    )
+    present, fading = uses_on(project, reference.landuse, start), fitted.memory_left(reference.year - start)
+    if total.nbytes > _BYTES_SHARED:
+        _set_to(total, stretches, total, 0)
+        _add_on_first_map(total, project, memory, start, fading)
+    elif reference.landuse is project.observed(start):
+        _set_to(total, stretches, _shared_by_runs(project, start, memory, near), 1)
+        near = ()
+    else:
+        _set_to(total, stretches, _shared_by_runs(project, start, memory), fading)
+    add_effects(total, present, Layers(project, reference.landuse, start, year), near + drivers)
+    weights = rule_weights(project.legend, model.rules, model.radius) / fitted.unit
+    add_rules(total, stretches, reference.landuse, weights, model.radius)
+    return present
+
+
+@per_project
+def _shared_by_runs(project: Project, start: int, *effects: tuple[SiteEffect, ...]) -> Floats:
+    """The sum of some sets of effects on the first map."""
+    total = no_potentials(project)
+    if len(effects) > 1:
+        _set_to(total, free_stretches(project, start), _shared_by_runs(project, start, *effects[:-1]), 1)
+    _add_on_first_map(total, project, effects[-1], start, 1)
+    return total
+
+
+def _add_on_first_map(
+    total: Floats, project: Project, effects: tuple[SiteEffect, ...], start: int, factor: float
+) -> None:
+    first = project.observed(start)
+    add_effects(total, uses_on(project, first, start), Layers(project, first, start, start), effects, factor)
 
 
 def add_rules(total: Floats, stretches: Integers, landuse: LandUse, weights: Floats, radius: int) -> None:
@@ -95,96 +149,6 @@ def _add_steps(
             for x in range(x0, x1, LANES):
                 value = load(total, row + x, False) + every(step) * load(padded, source + x, True)
                 store(total, row + x, value, x1 - x)
-
-
-def add_effects(
-    total: Floats, present: LandUse, layers: Layers, effects: Iterable[SiteEffect], factor: float = 1
-) -> None:
-    """Each layer is worked out when needed, and not kept. `present` has the dynamic classes of its map."""
-    by_class: dict[int, dict[Layer, Curves]] = {}
-    common: dict[Layer, Curves] = {}
-    for layer, curves in _curves_by_layer(layers.project, effects).items():
-        is_own = len(curves.uses) == 1 and layer.of and layer.family != "driver"
-        (by_class.setdefault(min(curves.uses), {}) if is_own else common)[layer] = curves
-    for band in layers.bands() if by_class or common else ():
-        _add_on_band(total[band.rows], present[band.rows], band, float32(factor), by_class, common)
-
-
-def _add_on_band(
-    total: Floats,
-    present: LandUse,
-    band: Band,
-    factor: float,
-    by_class: dict[int, dict[Layer, Curves]],
-    common: dict[Layer, Curves],
-) -> None:
-    """A class's potentials are one thread's, so the order of the sums never depends on the threads."""
-    jobs: list[Callable[[], Floats | None]] = [partial(_leaving, present, band, factor, common)]
-    jobs += [partial(_add_own, total, present, band, factor, *own) for own in by_class.items()]
-    with at_most(threads_for(band.stretches, 2 * total.shape[1])):
-        leaving, *_ = together(lambda job: job(), jobs)
-    if leaving is not None:
-        on_stretches(
-            lambda some: lower_staying(total, present, some, leaving), band.stretches, total.shape[1] // 2
-        )
-    for layer, curves in common.items():
-        if curves.gains and (values := band.values(layer, band.stretches, band.blank())) is not None:
-            add = partial(_add_sides, total, present, values, curves._replace(losses=()), factor)
-            on_stretches(add, band.stretches, len(curves.uses))
-
-
-def _leaving(present: LandUse, band: Band, factor: float, acting: dict[Layer, Curves]) -> Floats | None:
-    """What layers that act on many classes add to the log odds that a cell leaves its own."""
-    out, leaving = band.blank(), None
-    for layer, curves in acting.items():
-        if curves.losses and (values := band.values(layer, band.stretches, out)) is not None:
-            leaving = np.zeros(present.shape, np.float32) if leaving is None else leaving
-            for ramps in curves.losses:
-                add_by_cell(leaving, present, band.stretches, values, ramps, factor)
-    return leaving
-
-
-def _add_own(
-    total: Floats, present: LandUse, band: Band, factor: float, use: int, acting: dict[Layer, Curves]
-) -> None:
-    """Layers that act on one class. For its losses, only its own cells matter."""
-    out, held = band.blank(), narrowed(band.stretches, present == use)
-    for layer, curves in acting.items():
-        stretches = band.stretches if curves.gains else held
-        if (values := band.values(layer, stretches, out)) is not None:
-            _add_sides(total, present, values, curves, factor, stretches)
-
-
-def _add_sides(
-    total: Floats, present: LandUse, values: Floats, curves: Curves, factor: float, stretches: Integers
-) -> None:
-    for ramps in curves.gains:
-        add_by_class(total, present, stretches, values, ramps, factor, float32(0))
-    for ramps in curves.losses:
-        add_by_class(total, present, stretches, values, ramps, float32(0), -factor)
-
-
-def _curves_by_layer(project: Project, effects: Iterable[SiteEffect]) -> dict[Layer, Curves]:
-    legend, drivers = project.legend, project.drivers
-    use_of = {name: use for use, name in enumerate(legend.named(legend.dynamic))}
-    by_layer: dict[Layer, list[tuple[int, Side, Curve]]] = {}
-    for effect in effects:
-        layer = layer_named(effect.kind, effect.layer).source
-        by_layer.setdefault(layer, []).append((use_of[effect.on], effect.side, effect.curve))
-    categorical = {Layer("driver", name) for name in drivers if drivers[name].kind == "category"}
-    return {layer: as_ramps(tuple(own), layer in categorical) for layer, own in by_layer.items()}
-
-
-def effect_parts(layers: Layers, effects: Iterable[SiteEffect], cells: Integers) -> Iterator[Part]:
-    legend = layers.project.legend
-    present = legend.use_table[layers.landuse.take(cells)][None]
-    each = [(effect, *_curves_by_layer(layers.project, [effect]).popitem()) for effect in effects]
-    found = layers.at(list({layer for _, layer, _ in each}), cells)
-    for effect, layer, curves in each:
-        if not np.isnan(values := found[layer][None]).all():
-            total = np.zeros((1, len(legend.dynamic), len(cells)), np.float32)
-            _add_sides(total, present, values, curves, float32(1), whole_rows(present.shape))
-            yield Part(min(curves.uses), effect.kind, effect.title, total[0, min(curves.uses)])
 
 
 def odds_factors(

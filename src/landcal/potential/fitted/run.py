@@ -2,33 +2,29 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
-from typing import NamedTuple
 
 import numpy as np
 
 from landcal.potential.classic import forbidden_changes
 from landcal.potential.fitted.amount import Cells, expected_flows, to_chances
+from landcal.potential.fitted.effects import effect_parts
 from landcal.potential.fitted.errors import LEAP, add_errors
 from landcal.potential.fitted.layers import SHORTEST_INTERVAL, Layer, Layers, free_stretches, uses_on
 from landcal.potential.fitted.model import FittedPotentialModel
 from landcal.potential.fitted.odds import (
-    add_effects,
+    Reference,
     add_factors,
-    add_rules,
     against_staying,
     at_cells,
-    effect_parts,
     no_potentials,
     odds_factors,
-    set_to,
+    potentials_on,
 )
 from landcal.potential.fitted.thresholds import STEP, Ranking
 from landcal.potential.interface import POLICY, Part, Potentials, Step, rule_parts
 from landcal.potential.kernel import FIXED, PotentialInputs, all_potentials, potentials_at
-from landcal.potential.neighbourhood import rule_weights
 from landcal.potential.suitability import driver_epoch, plans_in, zoned_out
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
-from landcal.study.cache import per_project
 from landcal.study.legend import Legend
 from landcal.study.model import Curve, Model, SiteEffect
 from landcal.study.project import Project
@@ -37,64 +33,6 @@ from landcal.study.seeds import stream
 # Without errors the log odds lie closer together, and zoning in full would turn nearly all change away.
 _ZONED = 0.4
 _SETTLED = 3.0  # log odds of further inertia for a cell that the run has changed before
-_BYTES_SHARED = 16 << 20  # on a larger map, memory counts for more than the time that runs would save
-
-
-class Reference(NamedTuple):
-    """A map as it was in the year that its rules and surroundings were worked out."""
-
-    year: int
-    landuse: LandUse
-
-
-def potentials_on(
-    project: Project, model: Model, start: int, reference: Reference, year: int, total: Floats
-) -> LandUse:
-    """Make `total` the sum of the rules and site effects, with the drivers of a year.
-
-    Returns the dynamic class of each cell in the reference map.
-    """
-    fitted, stretches = model.potential, free_stretches(project, start)
-    assert isinstance(fitted, FittedPotentialModel)
-    memory, near, drivers = (
-        tuple(effect for effect in model.effects if effect.kind == kind)
-        for kind in ("memory", "surroundings", "driver")
-    )
-    present, fading = uses_on(project, reference.landuse, start), _fading(fitted, reference.year - start)
-    if total.nbytes > _BYTES_SHARED:
-        set_to(total, stretches, total, 0)
-        _add_on_first_map(total, project, memory, start, fading)
-    elif reference.landuse is project.observed(start):
-        set_to(total, stretches, _shared_by_runs(project, start, memory, near), 1)
-        near = ()
-    else:
-        set_to(total, stretches, _shared_by_runs(project, start, memory), fading)
-    add_effects(total, present, Layers(project, reference.landuse, start, year), near + drivers)
-    weights = rule_weights(project.legend, model.rules, model.radius) / fitted.unit
-    add_rules(total, stretches, reference.landuse, weights, model.radius)
-    return present
-
-
-def _fading(fitted: FittedPotentialModel, years: int) -> float:
-    """What is left of memory."""
-    return float(0.5 ** (years / fitted.interval))
-
-
-@per_project
-def _shared_by_runs(project: Project, start: int, *effects: tuple[SiteEffect, ...]) -> Floats:
-    """The sum of some sets of effects on the first map."""
-    total = no_potentials(project)
-    if len(effects) > 1:
-        set_to(total, free_stretches(project, start), _shared_by_runs(project, start, *effects[:-1]), 1)
-    _add_on_first_map(total, project, effects[-1], start, 1)
-    return total
-
-
-def _add_on_first_map(
-    total: Floats, project: Project, effects: tuple[SiteEffect, ...], start: int, factor: float
-) -> None:
-    first = project.observed(start)
-    add_effects(total, uses_on(project, first, start), Layers(project, first, start, start), effects, factor)
 
 
 def realised(model: Model, fitted: FittedPotentialModel, seed: int, legend: Legend) -> Model:
@@ -187,7 +125,7 @@ class FittedPotentials(Potentials):
             yield part._replace(values=part.values / self._fitted.unit)
         first = Layers(project, project.observed(self._start), self._start, self._start)
         for part in effect_parts(first, (own for own in model.effects if own.kind == "memory"), cells):
-            yield part._replace(values=part.values * _fading(self._fitted, year - self._start))
+            yield part._replace(values=part.values * self._fitted.memory_left(year - self._start))
         yield from effect_parts(
             Layers(project, landuse, self._start, step.year), model.without_memory().effects, cells
         )

@@ -1,0 +1,32 @@
+import threading
+
+import pytest
+
+from landcal.workers import on_threads, parallel, thread_count, together
+
+
+def test_results_come_in_order_and_each_job_has_one_thread():
+    with parallel(threads=3):
+        assert together(lambda job: (job, thread_count()), range(50)) == [(job, 1) for job in range(50)]
+        assert thread_count() == 3
+
+
+def test_jobs_run_side_by_side_and_an_error_on_either_thread_is_raised():
+    both = threading.Barrier(2, timeout=30)
+
+    def work(failing, job):
+        both.wait()
+        return 1 / (job - failing)
+
+    for failing in (0, 1):
+        with parallel(threads=2), pytest.raises(ZeroDivisionError):
+            together(lambda job, failing=failing: work(failing, job), range(2))
+
+
+def test_the_caller_does_all_the_work_while_the_pool_is_busy():
+    done = threading.Event()
+    with parallel(threads=2):
+        busy = on_threads(done.wait, [30, 30])
+        threads = together(lambda _: threading.get_ident(), range(4))
+        done.set()
+        assert threads == [threading.get_ident()] * 4 and all(busy)
