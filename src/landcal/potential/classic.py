@@ -7,15 +7,21 @@ from itertools import chain
 import numpy as np
 
 from landcal.jit import kernel
-from landcal.potential.interface import POLICY, Part, PotentialModel, Potentials, Step, rule_parts
+from landcal.potential.interface import (
+    POLICY,
+    FusedPotentials,
+    Part,
+    PotentialModel,
+    Potentials,
+    Step,
+    rule_parts,
+)
 from landcal.potential.kernel import (
     BARRED,
     FIXED,
     PotentialInputs,
-    all_potentials,
     largest_noise,
     noise_table,
-    potentials_at,
     resolution,
 )
 from landcal.potential.neighbourhood import Neighbourhood, rings, rule_weights
@@ -116,7 +122,7 @@ def is_classic(model: Model) -> bool:
     return model.potential in (None, ClassicPotentialModel())
 
 
-class ClassicPotentials(Potentials):
+class ClassicPotentials(FusedPotentials):
     """Keeps the neighbourhood effect up to date, and leaves the rest of the formula to the kernel."""
 
     def __init__(
@@ -154,14 +160,11 @@ class ClassicPotentials(Potentials):
             effect.padded, effect.margin, step.present, *factors, perturbed, noise, step.seed, step.year
         )
 
-    def values(self, step: Step) -> Floats:
-        return all_potentials(self.inputs(step), len(step.classes), self.resolution)
-
     def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
         """The multipliers' part is what they make of the sum of the others."""
         project, used = (
             step.project,
-            potentials_at(self.inputs(step), len(step.classes), self.resolution, cells),
+            self.values_at(step, cells),
         )
         rules, total = complete_rules(model, project.legend), np.zeros(used.shape)
         sites = (

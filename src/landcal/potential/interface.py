@@ -12,7 +12,16 @@ import numpy as np
 import pandas as pd
 
 from landcal.errors import InputError
-from landcal.potential.kernel import BARRED, EFFECT_BITS, FIXED, PotentialInputs, noise_table, resolution
+from landcal.potential.kernel import (
+    BARRED,
+    EFFECT_BITS,
+    FIXED,
+    PotentialInputs,
+    all_potentials,
+    noise_table,
+    potentials_at,
+    resolution,
+)
 from landcal.potential.neighbourhood import class_profiles, rings, rule_weights
 from landcal.potential.suitability import plans_in, zoned_out
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
@@ -110,6 +119,10 @@ class Potentials(ABC):
         about 1e-7 of the largest value are ties.
         """
 
+    def values_at(self, step: Step, cells: Integers) -> Floats:
+        """The (dynamic classes, cells) `values` at flat indices."""
+        return self.values(step).reshape(len(step.classes), -1)[:, cells]
+
     def update(self, cells: Integers, old: LandUse, new: LandUse) -> None:  # noqa: B027
         """Take in that these cells (flat indices) changed class (legend positions), new features too."""
 
@@ -143,8 +156,8 @@ class Potentials(ABC):
 
     def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
         """The terms of `values` at some cells (flat indices), in a run without randomness."""
-        for use, own in enumerate(self.values(step)):
-            yield Part(use, "potential", "all terms", own.take(cells))
+        for use, own in enumerate(self.values_at(step, cells)):
+            yield Part(use, "potential", "all terms", own)
 
     def adjustments(self, step: Step, cells: Integers, parts: Floats) -> Iterator[Part]:
         """What else is in `values`, beyond the (dynamic classes, cells) sums of `parts`."""
@@ -162,6 +175,19 @@ class Potentials(ABC):
         values, free = self.allowed(step)[: len(step.project.legend.functions)], step.free
         finite = np.nan_to_num(values[:, free], neginf=0)
         return np.array([np.bincount(step.zone[free], own, step.counts.shape[1]) for own in finite], float)
+
+
+class FusedPotentials(Potentials):
+    """Potentials that are first of all `inputs` to the fused kernel, which makes their values."""
+
+    @abstractmethod
+    def inputs(self, step: Step) -> PotentialInputs: ...
+
+    def values(self, step: Step) -> Floats:
+        return all_potentials(self.inputs(step), len(step.classes), self.resolution)
+
+    def values_at(self, step: Step, cells: Integers) -> Floats:
+        return potentials_at(self.inputs(step), len(step.classes), self.resolution, cells)
 
 
 @dataclass(frozen=True)

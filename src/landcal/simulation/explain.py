@@ -68,10 +68,10 @@ def explain(
     project, model, start, end = _forecast(project, model, scenario, end)
     likely, run = most_likely(project, model, start, end), Run(project, model.without_randomness(), start, 0)
     step, names = run.view(), project.legend.named(project.legend.dynamic)
-    cells, potentials = _sample(step), run.next_potentials()
-    table = _importance(run, cells, potentials, project.legend.use_table[likely.landuse.take(cells)])
-    shown = potentials if likely.chances is None else likely.chances
-    shown = np.where(step.free & np.isfinite(shown), shown, np.float32(np.nan))
+    cells, shown = _sample(step), run.next_potentials() if likely.chances is None else likely.chances
+    table = _importance(run, cells, project.legend.use_table[likely.landuse.take(cells)])
+    for own in shown:
+        own[~(step.free & np.isfinite(own))] = np.nan
     labelled = project.grid.label(shown, "potential", **{"class": names})  # type: ignore[arg-type]
     return Explanation(start, end, labelled, likely.chances is not None, table)
 
@@ -108,7 +108,7 @@ def explain_cell(
         sums[part.use] += part.values
     terms += run.potentials.adjustments(step, cell, sums)
     found = [(names[use], term, kind, float(own[0])) for use, kind, term, own in terms]
-    used = run.potentials.values(step).reshape(len(names), -1)[:, cell[0]]
+    used = run.potentials.values_at(step, cell)[:, 0]
     run.step(demand)
     prices = (
         run.shadow_prices()[run.zone.take(cell)[0]]
@@ -181,10 +181,10 @@ def _sample(step: Step, about: int = _CELLS) -> Integers:
     return cells[:: 1 + 2 * (len(cells) // (2 * about))].copy()
 
 
-def _importance(run: Run, cells: Integers, potentials: Floats, last: Integers) -> pd.DataFrame:
+def _importance(run: Run, cells: Integers, last: Integers) -> pd.DataFrame:
     """A class gains the cells where it leads most and loses those where it trails, as many as forecast."""
     step, names = run.view(), run.project.legend.named(run.project.legend.dynamic)
-    present, values = step.present.take(cells), potentials.reshape(len(potentials), -1)[:, cells]
+    present, values = step.present.take(cells), run.potentials.values_at(step, cells)
     leads = values - values[present, np.arange(len(cells))]
     others = np.where(np.arange(len(values))[:, None] == present, -np.inf, leads)
     leaving, rival, changed, rows = others.max(axis=0), others.argmax(axis=0), last != present, []

@@ -7,6 +7,7 @@ from landcal.allocation.groups import UnmetDemandError
 from landcal.errors import InputError
 from landcal.jit import kernel
 from landcal.potential.classic import ClassicPotentialModel, forbidden_changes
+from landcal.potential.fitted.model import is_fitted
 from landcal.potential.interface import Step
 from landcal.potential.kernel import FIXED, STRIP
 from landcal.potential.sites import in_force
@@ -15,6 +16,7 @@ from landcal.simulation.demand import OUTSIDE, Demand, zone_count, zone_map
 from landcal.study.arrays import NODATA, Array, Floats, Integers, LandUse
 from landcal.study.compatibility import require_fit
 from landcal.study.layers import Placement
+from landcal.study.memory import require_room_for_run
 from landcal.study.model import Model
 from landcal.study.project import Project
 from landcal.study.seeds import folded
@@ -27,6 +29,7 @@ class Run:
 
     def __init__(self, project: Project, model: Model, start: int, seed: int) -> None:
         require_fit(model, project)
+        require_room_for_run(project, fitted=is_fitted(model))
         model = in_force(changed_model(project, model), start)
         self.project, self.model, self.start, self.year, self.seed = (
             project,

@@ -8,13 +8,24 @@ from landcal.study.occurrence import unreachable
 from landcal.study.project import Project
 from landcal.workers import at_most
 
+_SMALL_RUN = 32 << 20  # bytes; asking for the free memory would be a large part of so short a run
+
 
 def require_room_for_study(project: Project, *, fitted: bool) -> None:
     """Refuse, before any long work, a study that would run out of memory on its way to the report."""
-    legend = project.legend
-    absent = unreachable(project, frozenset(legend.having("vacant"))) if fitted else frozenset()
-    needed = study_bytes(len(set(legend.dynamic) - absent), fitted=fitted)
+    needed = study_bytes(_classes_held(project, fitted), fitted=fitted)
     require_room("The study", project.grid.shape, needed, besides=WORKING_MEMORY)
+
+
+def require_room_for_run(project: Project, *, fitted: bool) -> None:
+    if math.prod(project.grid.shape) * run_bytes(len(project.legend.dynamic)) > _SMALL_RUN:
+        require_room("A run", project.grid.shape, run_bytes(_classes_held(project, fitted)))
+
+
+def _classes_held(project: Project, fitted: bool) -> int:
+    """A fitted model holds no potentials for a class that cannot occur."""
+    absent = unreachable(project, frozenset()) if fitted else frozenset()
+    return len(set(project.legend.dynamic) - absent)
 
 
 def within_memory(project: Project) -> AbstractContextManager[None]:

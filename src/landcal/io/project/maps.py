@@ -140,7 +140,7 @@ def _extent(mask: AreaSource, grid: Grid, inputs: Inputs) -> align.Bounds | None
 
 def _require_memory(name: str, grid: Grid, legend: Legend, spec: Spec) -> None:
     layers = sum(map(len, spec.drivers.values())) + len(spec.model.suitability)
-    run = limits.run_bytes(2)  # which classes occur is not known yet
+    run = limits.run_bytes(2)  # which classes occur is not known yet, so a run checks again
     limits.require_room(name, grid.shape, len(spec.maps) + len(spec.zoning) + 4 * layers + run)
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from landcal.potential.classic import forbidden_transitions
 from landcal.potential.fitted.layers import uses_on
-from landcal.potential.interface import Part, Potentials, Step
-from landcal.potential.kernel import PotentialInputs, all_potentials
+from landcal.potential.interface import FusedPotentials, Part, Potentials, Step
+from landcal.potential.kernel import PotentialInputs
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
 from landcal.study.cache import per_project
 from landcal.study.model import Model
@@ -47,7 +47,7 @@ def within(fewer: Project, model: Model) -> Model:
     return replace(model, rules=rules, effects=tuple(own for own in model.effects if own.on not in fixed))
 
 
-class WithAbsent(Potentials):
+class WithAbsent(FusedPotentials):
     """A run's potentials, from those of the same run `without_absent`. The absent classes are ruled out."""
 
     def __init__(self, project: Project, fewer: Project, start: int, potentials: Potentials) -> None:
@@ -80,9 +80,6 @@ class WithAbsent(Potentials):
         return step.plain_inputs(own.effect)._replace(
             added=own.added, first_vacant=own.first_vacant, planes=planes
         )
-
-    def values(self, step: Step) -> Floats:
-        return all_potentials(self.inputs(step), len(step.classes), self.resolution)
 
     def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
         return self._renumbered(self._potentials.parts(model, self._narrowed(step), cells))

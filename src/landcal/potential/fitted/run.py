@@ -21,8 +21,8 @@ from landcal.potential.fitted.odds import (
     potentials_on,
 )
 from landcal.potential.fitted.thresholds import STEP, Ranking
-from landcal.potential.interface import POLICY, Part, Potentials, Step, rule_parts
-from landcal.potential.kernel import FIXED, PotentialInputs, all_potentials, potentials_at
+from landcal.potential.interface import POLICY, FusedPotentials, Part, Step, rule_parts
+from landcal.potential.kernel import FIXED, PotentialInputs
 from landcal.potential.suitability import driver_epoch, plans_in, zoned_out
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
 from landcal.study.legend import Legend
@@ -59,7 +59,7 @@ def leapfrog_effects(leapfrog: tuple[tuple[str, float], ...]) -> Iterator[SiteEf
         )
 
 
-class FittedPotentials(Potentials):
+class FittedPotentials(FusedPotentials):
     """Between two refreshes, cells change in the order of their log odds, and each at most once."""
 
     resolution, largest = STEP, 2.0**26
@@ -85,11 +85,8 @@ class FittedPotentials(Potentials):
         self._uses: Integers = np.arange(len(legend.dynamic))  # less those that no map shows
         self._scores: Floats | None = None  # its memory becomes the ranking's
 
-    def values(self, step: Step) -> Floats:
-        """Log odds against staying, with the prices and the inertia that give the year's amount of change."""
-        return all_potentials(self.inputs(step), len(step.classes), STEP)
-
     def inputs(self, step: Step) -> PotentialInputs:
+        """Log odds against staying, with the prices and the inertia that give the year's amount of change."""
         ranking = self._renewed(step)
         added: Floats = np.zeros((2, len(step.classes)), np.float32)
         if step.demand is not None:
@@ -103,8 +100,7 @@ class FittedPotentials(Potentials):
 
     def adjustments(self, step: Step, cells: Integers, parts: Floats) -> Iterator[Part]:
         """To reach the year's amounts, and to break ties."""
-        inputs, own = self.inputs(step), step.present.take(cells)
-        used, added = potentials_at(inputs, len(step.classes), STEP, cells), inputs.added
+        used, added, own = self.values_at(step, cells), self.inputs(step).added, step.present.take(cells)
         stays = np.arange(len(used))[:, None] == own
         threshold = STEP * np.where(stays, added[1, :, None], added[0, :, None])
         total = parts + threshold
