@@ -3,7 +3,7 @@ import pytest
 from pyproj import CRS
 
 from landcal.io.align import is_square, needed_cell_size
-from landcal.io.project.checks import summarise
+from landcal.io.project.summary import summarise
 from landcal.study.grid import Grid
 
 WEB = {"crs": "EPSG:3857", "corner": (500_000, 6_800_000)}  # at 52 degrees north

@@ -5,9 +5,9 @@ import pandas as pd
 import pytest
 
 from landcal.errors import InputError
-from landcal.io.project.checks import summarise
 from landcal.io.project.fetch import configs
 from landcal.io.project.load import from_arrays, load
+from landcal.io.project.summary import summarise
 from landcal.study.model import Access, Curve
 
 LEGEND = pd.DataFrame(

@@ -15,7 +15,7 @@ from shapely import box
 
 from landcal import simulate
 from landcal.errors import InputError
-from landcal.io.landuse import read_maps
+from landcal.io.compared_maps import read_maps
 from landcal.io.project.init import init
 from landcal.io.project.load import from_arrays, load
 from landcal.io.raster_legends import own_classes

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from shapely import box
 
 from landcal.errors import InputError
-from landcal.io.landuse import read_maps
+from landcal.io.compared_maps import read_maps
 from landcal.io.project.load import from_arrays
 from landcal.io.rasters import write_landuse
 from landcal.study import limits
@@ -224,7 +224,7 @@ def test_a_grid_that_is_too_large_is_refused_from_its_header(study, monkeypatch,
 
 def test_maps_without_a_project_are_read_without_the_heavy_libraries(study):
     code = (
-        "import sys, pathlib; from landcal.io.landuse import read_maps;"
+        "import sys, pathlib; from landcal.io.compared_maps import read_maps;"
         "print(read_maps([pathlib.Path(p) for p in sys.argv[1:]]).legend.codes,"
         "{'pandas', 'xarray', 'scipy', 'pydantic'} & set(sys.modules))"
     )

@@ -9,8 +9,9 @@ from hypothesis.extra.numpy import arrays
 from regional_cases import country, model_of
 
 from landcal.errors import InputError
+from landcal.regional.activities import regional_inputs
 from landcal.regional.equations import FLOOR, crowding, relative_means
-from landcal.regional.simulator import Simulator, regional_inputs, simulate_regions
+from landcal.regional.simulator import Simulator, simulate_regions
 from landcal.study.regional_parameters import POWERS, Attractiveness, FitFactors, SectorModel
 
 amounts = arrays(float, (2, 3, 5), elements=st.integers(0, 1000).map(float))

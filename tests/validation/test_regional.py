@@ -3,9 +3,9 @@ import pytest
 from regional_cases import country, model_of, wandering
 
 import landcal
+from landcal.regional.activities import observed_activities, regional_inputs
 from landcal.regional.inputs import damped_trend
 from landcal.regional.scores import Outcome
-from landcal.regional.simulator import observed_activities, regional_inputs
 from landcal.study.regional_parameters import FitFactors, SectorModel, Spread
 
 

@@ -9,17 +9,12 @@ import pandas as pd
 from landcal.errors import InputError
 from landcal.metrics.scorer import Scorer
 from landcal.progress import task
+from landcal.regional.activities import counted_span, observed_activities, regional_inputs
 from landcal.regional.fit import RegionalFit, fit_regions, refit
 from landcal.regional.inputs import last_counts
 from landcal.regional.scores import growth_not_captured
 from landcal.regional.search import RegionalObservations, fit_density, shrink_density
-from landcal.regional.simulator import (
-    Simulator,
-    counted_span,
-    observed_activities,
-    regional_inputs,
-    regional_part,
-)
+from landcal.regional.simulator import Simulator, regional_part
 from landcal.simulation.coupling import (
     Coupling,
     fed_back,

@@ -12,8 +12,9 @@ from scipy.interpolate import make_interp_spline
 from scipy.spatial.distance import cdist
 
 from landcal.example.landscape import FARMLAND, HIGH, LEGEND, LOW, SHAPE, disc, landscape, line, true_model
+from landcal.regional.activities import activity_table, regional_inputs
 from landcal.regional.inputs import log_shares, shifted
-from landcal.regional.simulator import Simulator, activity_table, regional_inputs
+from landcal.regional.simulator import Simulator
 from landcal.simulation.coupling import observed_land
 from landcal.simulation.forecast import iterate_years
 from landcal.study.arrays import Floats, LandUse, Mask

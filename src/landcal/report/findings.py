@@ -12,7 +12,7 @@ import numpy as np
 import pandas as pd
 
 from landcal.potential.fitted.model import is_fitted
-from landcal.regional.simulator import counted_span
+from landcal.regional.activities import counted_span
 from landcal.report import sentences
 from landcal.report.methods import prior_note
 from landcal.report.wording import counts_people, listed, number, terms_with, title

@@ -7,17 +7,11 @@ import pandas as pd
 
 from landcal.potential.interface import Step
 from landcal.potential.suitability import accessibility, plans_in, suitability, zoned_out
+from landcal.regional.activities import later_counts, observed_activities, regional_inputs, regions_of
 from landcal.regional.equations import crowding, relative_means
 from landcal.regional.inputs import RegionalInputs
 from landcal.regional.land import SectorLandUse, displaced, fit_in, whole_cells
-from landcal.regional.simulator import (
-    Simulator,
-    later_counts,
-    observed_activities,
-    regional_inputs,
-    regional_part,
-    regions_of,
-)
+from landcal.regional.simulator import Simulator, regional_part
 from landcal.simulation.demand import Demand, demand_given, observed_counts, yearly_demand, zone_count
 from landcal.simulation.run import Run
 from landcal.study.arrays import Array, Floats, Integers, LandUse, Mask

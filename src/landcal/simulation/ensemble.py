@@ -11,8 +11,9 @@ from scipy import sparse
 
 from landcal.errors import InputError
 from landcal.progress import task
+from landcal.regional.activities import later_counts
 from landcal.regional.intervals import with_intervals
-from landcal.regional.simulator import later_counts, regional_part
+from landcal.regional.simulator import regional_part
 from landcal.simulation.demand import zone_count, zone_map
 from landcal.simulation.forecast import State, iterate_years, most_likely
 from landcal.simulation.impact import Impact, Tally, impact_of, interval

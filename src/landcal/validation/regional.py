@@ -8,6 +8,13 @@ import pandas as pd
 
 from landcal.errors import InputError
 from landcal.metrics.definitions import REGIONAL_MEASURES
+from landcal.regional.activities import (
+    activity_table,
+    counted_span,
+    observed_activities,
+    regional_inputs,
+    regions_of,
+)
 from landcal.regional.inputs import RegionalInputs, damped_trend, last_counts
 from landcal.regional.intervals import prediction_interval, with_intervals
 from landcal.regional.land import whole_cells
@@ -19,15 +26,7 @@ from landcal.regional.scores import (
     error_statistics,
     significance_tests,
 )
-from landcal.regional.simulator import (
-    Simulator,
-    activity_table,
-    counted_span,
-    observed_activities,
-    regional_inputs,
-    regional_part,
-    regions_of,
-)
+from landcal.regional.simulator import Simulator, regional_part
 from landcal.simulation.coupling import Coupling, is_coupled, observed_land
 from landcal.study.arrays import Floats
 from landcal.study.model import Model

@@ -17,14 +17,9 @@ from landcal.potential.fitted.model import FittedPotentialModel, is_fitted
 from landcal.potential.neighbourhood import rings, summed_effects
 from landcal.potential.suitability import driver_values
 from landcal.progress import task
+from landcal.regional.activities import counted_span, observed_activities, regional_inputs
 from landcal.regional.scores import errors, growth_not_captured
-from landcal.regional.simulator import (
-    Simulator,
-    counted_span,
-    observed_activities,
-    regional_inputs,
-    regional_part,
-)
+from landcal.regional.simulator import Simulator, regional_part
 from landcal.study.arrays import Floats
 from landcal.study.compatibility import require_fit
 from landcal.study.memory import within_memory

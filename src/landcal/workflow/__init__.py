@@ -67,7 +67,8 @@ def run(
 @monitored()
 def check(project: Place) -> Checked:
     """Summarise a project file's data, or raise every problem in it, impossible scenarios included."""
-    from landcal.io.project.checks import impossible_scenarios, summarise
+    from landcal.io.project.checks import impossible_scenarios
+    from landcal.io.project.summary import summarise
 
     loaded = landcal.load(project, for_periods=True)
     if problems := list(impossible_scenarios(loaded)):
@@ -188,7 +189,7 @@ def compare(
     cancel: Event | None = None,
 ) -> ComparedMaps:
     """Compare the files of an observed map `a` and a simulated map `b`. With `out`, write a report there."""
-    from landcal.io.landuse import read_maps
+    from landcal.io.compared_maps import read_maps
     from landcal.metrics.measures import headline
 
     with monitored(progress, cancel):
