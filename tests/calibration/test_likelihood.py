@@ -80,7 +80,37 @@ def test_an_ignored_or_vetoed_pair_has_no_term_of_any_width(project, model):
     assert len(involving(model, **pair)) > 5
     assert not involving(landcal.calibrate(configured(project, ignore=[pair])), **pair)
     vetoed = landcal.veto(model, *pair.values())
-    assert involving(vetoed, **pair) == {(*pair.values(), model.log.start_rules["Housing", "Housing"])}
+    assert involving(vetoed, **pair) == {(*pair.values(), landcal.Curve((0, 1), (100, 0)))}
+
+
+def pull(model, pair):
+    return model.rules[pair].weight(np.arange(1, 9)).tolist()
+
+
+@pytest.mark.parametrize("pair", [("Industry", "Industry"), ("Housing", "Industry")])
+def test_a_veto_takes_the_pull_and_leaves_the_constant(project, model, pair, tmp_path):
+    landcal.save_model(model, tmp_path)
+    refitted = landcal.calibrate(project, start=model, period="all")
+    for own in (model, landcal.load_model(tmp_path), refitted):
+        vetoed = landcal.veto(own, *pair)
+        assert any(pull(own, pair)) and not any(pull(vetoed, pair))
+        assert vetoed.rules[pair].weight(0) == own.rules[pair].weight(0) != 0
+        with pytest.raises(landcal.InputError, match="distance 0 stays"):
+            landcal.veto(vetoed, *pair)
+    further = landcal.calibrate(configured(project, freeze=[{"on": pair[0], "of": pair[1]}]), start=vetoed)
+    assert further.rules[pair] == vetoed.rules[pair]
+
+
+def test_a_veto_returns_to_the_rule_that_was_given_and_to_no_other(project):
+    whole, around, vacant = ("Housing", "Housing"), ("Housing", "Industry"), ("Farm", "Farm")
+    given = replace(TRUTH, rules={pair: own for pair, own in TRUTH.rules.items() if pair != vacant})
+    model = landcal.calibrate(replace(project, model=given))
+    for own in (model, landcal.calibrate(project, start=model, period="all")):
+        assert landcal.veto(own, *whole).rules[whole] == TRUTH.rules[whole]
+        vetoed = landcal.veto(own, *around)
+        assert pull(vetoed, around) == pull(TRUTH, around)
+        assert vetoed.rules[around].weight(0) == own.rules[around].weight(0) != 0
+        assert landcal.veto(own, *vacant).rules[vacant].points == [(0, 1000), (1, 0)]
 
 
 def test_a_repelling_class_draws_at_no_width(project, model):

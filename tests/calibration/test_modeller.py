@@ -141,7 +141,7 @@ def test_flips_do_not_steer_the_search():
 
 
 def test_a_veto_gives_the_same_rules_before_and_after_saving(tmp_path):
-    model = landcal.calibrate(grown(shape=(30, 30), evaluations=0, memory=False))
+    model = landcal.calibrate(replace(grown(shape=(30, 30), evaluations=0, memory=False), model=TRUTH))
     landcal.save_model(model, tmp_path)
     pair = tuple(model.log["changed_rules"].loc[0, ["on", "of"]])
     for own in (model, landcal.load_model(tmp_path)):

@@ -174,7 +174,8 @@ def test_see_veto_and_go_on(landcal, project):
         "Did you mean 'Open land'" in landcal("veto", project, "open land", of, "--out", "out", status=2).err
     )
 
-    landcal("veto", project, on, of, "--out", "out")
+    said = landcal("veto", project, on, of, "--out", "out").out
+    assert "stays as it was fitted" in said and "stronger" not in said
     vetoed = load_model("out")
     assert {
         pair for pair in {*model.rules, *vetoed.rules} if model.rules.get(pair) != vetoed.rules.get(pair)

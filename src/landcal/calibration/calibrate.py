@@ -11,7 +11,7 @@ from landcal.calibration.dubious import as_calibrated, without_flips
 from landcal.calibration.likelihood.fit import fit_log_odds
 from landcal.calibration.stepwise import stepwise
 from landcal.calibration.tabu.procedure import fit_classic
-from landcal.calibration.veto import changed_rules
+from landcal.calibration.veto import changed_rules, given_rules
 from landcal.errors import InputError
 from landcal.potential.classic import complete_rules, forbidden_transitions, is_classic
 from landcal.potential.constraints import Constraints
@@ -96,6 +96,7 @@ def fit_automaton(project: Project, start: Model, seed: int, journal: Journal | 
     if settings.estimate and (fitted or not is_current):
         allocation = model.allocation if project.allocation_chosen or fitted else "optimal"
         model = fit_log_odds(project, replace(model, allocation=allocation, suitability=()), seed)
+        rules = given_rules(start, rules, model)
     else:
         model = fit_classic(without_flips(project), start, model, seed, journal)
     changed = changed_rules(rules, model)

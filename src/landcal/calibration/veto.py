@@ -26,10 +26,21 @@ def changed_rules(start: Rules, model: Model) -> pd.DataFrame:
     )
 
 
+def given_rules(start: Model, whole: Rules, fitted: Model) -> Rules:
+    """What a veto in a fitted model returns to: the modeller's own rules, and those that were frozen.
+
+    Neither the defaults that complete them to the `whole` set are the modeller's, nor an earlier fit's rules.
+    """
+    if is_fitted(start):
+        return CalibrationLog.of(start.log).start_rules or {}
+    return {pair: own for pair, own in whole.items() if pair in start.rules or fitted.rules.get(pair) == own}
+
+
 def veto(model: Model, on: str, of: str) -> Model:
     """The model with the pull of one class, or of a driver, on a class as it was before calibration.
 
     In a fitted model every site effect that involves the two goes as well, at whatever distance it acts.
+    The weight at distance 0, which is inertia or a transition's constant, stays unless the modeller gave one.
     In a classic model a driver loses its suitability curve or its accessibility, also if that was given.
     """
     log, fitted = CalibrationLog.of(model.log), model.potential
@@ -44,18 +55,32 @@ def veto(model: Model, on: str, of: str) -> Model:
     factors = tuple(own for own in model.suitability if (own.on, own.driver) != (on, of))
     links = tuple(own for own in model.accessibility if fitted or own.on != on or not is_named(own.network))
     untouched = (effects, factors, links) == (model.effects, model.suitability, model.accessibility)
-    if start.get((on, of)) == model.rules.get((on, of)) and untouched:
+    rule, found = start.get((on, of)), model.rules.get((on, of))
+    if is_fitted(model) and found:
+        rule = _with_constant(rule or _NONE, found)
+    if rule == found and untouched:
+        constant = " A weight at distance 0 stays; to stop a transition, use `forbid`."
         raise InputError(
-            f"Calibration did not change a rule or an effect on {on!r} of {of!r}. Check the names "
-            "and their order."
+            f"Calibration did not change a rule or an effect on {on!r} of {of!r} that a veto can undo. Check "
+            f"the names and their order.{constant * bool(is_fitted(model) and found)}"
         )
     for name in gone:
         fitted = fitted.without(on, name) if isinstance(fitted, FittedPotentialModel) else fitted
-    rules = {pair: curve for pair, curve in {**model.rules, (on, of): start.get((on, of))}.items() if curve}
+    rules = {pair: curve for pair, curve in {**model.rules, (on, of): rule}.items() if curve}
     vetoed = replace(
         model, rules=rules, effects=effects, suitability=factors, accessibility=links, potential=fitted
     )
     return replace(vetoed, log=log.with_tables(changed_rules=changed_rules(start, vetoed)))
+
+
+def _with_constant(given: Curve, fitted: Curve) -> Curve | None:
+    """The given rule, with the fitted weight at distance 0 unless it has one; None if that is all zero."""
+    constant = float(fitted.weight(0))
+    if given == fitted or (given.x[0] == 0 and given.y[0]):
+        return given
+    around = [(1, float(given.weight(1))), *(point for point in given.points if point[0] > 1)]
+    rule = Curve.through([(0, constant), *around])
+    return rule if any(rule.y) else None
 
 
 def _subject(model: Model, effect: SiteEffect) -> str:

@@ -331,13 +331,16 @@ def veto(
 ) -> None:
     """Undo the calibrated effect of one class or driver."""
     from landcal.cli import terminal
+    from landcal.study.model import CalibrationLog
 
     with terminal.watching():
         results = landcal.workflow.veto(project, on, of, out, model=model)
     terminal.say(f"What calibration found for the effect of {of} on {on} is undone.")
-    if (on, of) in results.model.rules:
+    if (on, of) in (CalibrationLog.of(results.model.log).start_rules or ()):
         terminal.say("The rule that it started from acts again, and may be the stronger of the two.")
-    terminal.say("To keep it so in a further calibration, add it to `freeze` in [calibration].")
+    elif (on, of) in results.model.rules:
+        terminal.say(f"{'Inertia' if on == of else 'The constant of the transition'} stays as it was fitted.")
+    terminal.say("To keep it so, add it to `freeze` in [calibration], and give this model as --model.")
     terminal.saved(results)
 
 

@@ -14,7 +14,7 @@ import pandas as pd
 from landcal.errors import InputError
 from landcal.io.results import checksum
 from landcal.io.rules import curves
-from landcal.potential.classic import ClassicPotentialModel, complete_rules, default_rules, is_classic
+from landcal.potential.classic import ClassicPotentialModel, complete_rules, is_classic
 from landcal.potential.fitted.model import FittedPotentialModel, is_fitted
 from landcal.potential.interface import PotentialTerm
 from landcal.report import rule_charts
@@ -85,13 +85,11 @@ def rules(model: Model, project: Project) -> list[Block]:
         return []
     terms = _terms(model, legend)
     blocks: list[Block] = [Prose(list(_about(model, project)))]
-    before = _start_rules(model)
-    if is_fitted(model) and before == default_rules(legend, model.radius):
-        before = {}  # the fit did not start from them, and they would dwarf its curves
-    blocks += rule_charts.term_blocks(project, model, terms, before)
+    blocks += rule_charts.term_blocks(project, model, terms, _start_rules(model))
+    undoes = "undoes a fitted pull" if is_fitted(model) else "puts a rule back as it was"
     note = (
         "Each rule's weight at distance 0, and its sum over the cells around, before and after. "
-        'The command "landcal veto" puts a rule back as it was.'
+        f'The command "landcal veto" {undoes}.'
     )
     return blocks + table("Rules that calibration changed", note, logged(model, "changed_rules"), folded=True)
 
