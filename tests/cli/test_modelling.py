@@ -14,6 +14,7 @@ from landcal.io.prior import load_prior
 from landcal.io.project.export import write_project
 from landcal.io.project.load import load
 from landcal.io.saved_model import load_model
+from landcal.potential.fitted.model import subject
 from landcal.report.page import Report
 
 
@@ -177,13 +178,12 @@ def test_see_veto_and_go_on(landcal, project):
     said = landcal("veto", project, on, of, "--out", "out").out
     assert "stays as it was fitted" in said and "stronger" not in said
     vetoed = load_model("out")
-    assert {
-        pair for pair in {*model.rules, *vetoed.rules} if model.rules.get(pair) != vetoed.rules.get(pair)
-    } == {(on, of)}
-    assert load_model(next(Path("out/earlier").iterdir())).rules == model.rules
+    assert vetoed.rules == model.rules  # so small a study has its pull in the surroundings alone
+    assert {(own.on, subject(own)) for own in set(model.effects) ^ set(vetoed.effects)} == {(on, of)}
+    assert load_model(next(Path("out/earlier").iterdir())).effects == model.effects
 
     assert "kept the model" in landcal("calibrate", project, "--model", "out", "--out", "next").out
-    assert load_model("next").rules == vetoed.rules
+    assert load_model("next").effects == vetoed.effects
     forecast = ("simulate", project, "--out", "next", "--scenario", "../trend", "--runs", 1)
     assert "edits or vetoes" in landcal(*forecast).err
     landcal(*forecast, "--refit")
