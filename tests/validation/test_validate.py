@@ -1,4 +1,5 @@
 import math
+import re
 from dataclasses import replace
 from functools import partial
 from types import SimpleNamespace
@@ -6,6 +7,7 @@ from types import SimpleNamespace
 import numpy as np
 import pandas as pd
 import pytest
+from regional_cases import country, strips, wandering
 from scipy import stats
 from towns import LEGEND, MODEL, towns
 
@@ -226,3 +228,33 @@ def test_runs_share_out_the_free_memory(monkeypatch):
         monkeypatch.setattr("psutil.virtual_memory", partial(SimpleNamespace, available=free))
         with landcal.parallel(threads=8), within_memory(PROJECT):
             assert thread_count() == expected
+
+
+@pytest.fixture(scope="module")
+def regional():
+    """Calibrated on regions alone, and on the years of the maps' validation."""
+    return landcal.calibrate(country({"population": wandering(4, 1, 0.01)}))
+
+
+@pytest.mark.parametrize("rules", [{}, MODEL.rules], ids=["default", "given"])
+def test_a_model_of_regions_alone_is_not_passed_off_as_fitted_to_maps(regional, rules, tmp_path):
+    landcal.save_model(replace(regional, rules=rules), tmp_path)
+    model = landcal.load_model(tmp_path)
+    result = landcal.validate(PROJECT, model)
+    assert "Only the regional part" in result.headline[0] and "not calibrated" in result.headline[1]
+    assert not result.scores["in_sample"].any()
+    assert not re.search("(fitted|calibrated on data) (up )?to", landcal.validation_report(result).html)
+    assert landcal.calibrate(PROJECT, start=model).rules == (
+        landcal.calibrate(PROJECT, start=landcal.Model(rules)).rules
+    )
+
+
+def test_a_calibrated_regional_model_runs_under_rules_by_hand():
+    values = {"population": wandering(4, 1, 0.01, years=5)}
+    project = strips(values, validation=ValidationSettings(runs=2, horizon=0))
+    regional = landcal.calibrate(country(values, periods=project.periods))
+    result = landcal.validate(project, replace(regional, rules=project.model.rules))
+    said = " ".join(result.headline)
+    assert "rules are as they were given" in said and "The regional model was fitted to the years" in said
+    assert "The land-use rules were not calibrated" in landcal.validation_report(result).html
+    assert result.scores.query("predictor == 'model'")["in_sample"].all()

@@ -16,7 +16,7 @@ from landcal.errors import InputError
 from landcal.potential.classic import complete_rules, forbidden_transitions, is_classic
 from landcal.potential.constraints import Constraints
 from landcal.potential.fitted.model import is_fitted
-from landcal.study.compatibility import known_cell_size, require_fit
+from landcal.study.compatibility import known_cell_size, last_year_seen, require_fit
 from landcal.study.memory import require_room_for_study, within_memory
 from landcal.study.model import CalibrationLog, Model, rules_table
 from landcal.study.project import Project
@@ -46,6 +46,8 @@ def calibrate(
     known = as_calibrated(project, first, last)
     start, seed = start or project.model, folded(seed)
     require_fit(start, project)
+    until = max(last, start.rules_fitted_until or last, last_year_seen(start, project) or last)
+    start = replace(start, fitted_until=start.rules_fitted_until)  # so that rules by hand are fitted as such
     has_maps = len(known.years("calibration")) > 1
     if not has_maps and not known.has_activities:
         raise InputError(
@@ -56,9 +58,7 @@ def calibrate(
     with threadpool_limits(1), within_memory(project):
         model = fit(start) if fit and not known.has_activities else stepwise(known, fit, start, seed=seed)
     cell_size = known_cell_size(project.grid) if project.landuse else None
-    return replace(
-        model, fitted_until=max(last, start.fitted_until or last), cell_size=cell_size or start.cell_size
-    )
+    return replace(model, fitted_until=until, cell_size=cell_size or start.cell_size)
 
 
 def _span(project: Project, period: str) -> tuple[int, int]:

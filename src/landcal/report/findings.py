@@ -17,6 +17,7 @@ from landcal.report import sentences
 from landcal.report.methods import prior_note
 from landcal.report.wording import counts_people, listed, number, terms_with, title
 from landcal.simulation.coupling import has_both_levels, is_coupled
+from landcal.study.compatibility import last_year_seen, only_regions_fitted
 from landcal.study.model import Model
 from landcal.study.project import Period, Project
 from landcal.validation import long_run as long_runs
@@ -74,15 +75,16 @@ def _describe_validation(result: Validation) -> Validation:
 def _test(project: Project, model: Model) -> Iterator[str]:
     """What the model was asked, in the last period."""
     period = max(project.periods)
-    span, until = "{}-{}".format(*project.periods[period]), model.fitted_until
+    span, until = "{}-{}".format(*project.periods[period]), last_year_seen(model, project)
+    subject = "The regional model" if only_regions_fitted(model, project) else "The model"
     if until is None or period != "validation" or validation.was_fitted_on(project, model, period):
         fitted = "not calibrated by landcal" if until is None else f"fitted to the years up to {until}"
-        yield f"The model was {fitted}. It was run over {span}, and compared with what really happened."
+        yield f"{subject} was {fitted}. It was run over {span}, and compared with what really happened."
         if period == "validation":
             yield "That comparison is the validation."
     else:
         yield (
-            f"The model was fitted to the years up to {until}. It then had to forecast {span}, years that it "
+            f"{subject} was fitted to the years up to {until}. It then had to forecast {span}, years that it "
             "had not seen, and was compared with what really happened. That test is the validation."
         )
     given = ["the total for all regions together"] * project.has_activities
@@ -102,9 +104,16 @@ def _caveats(project: Project, model: Model) -> list[str]:
             "The project has no validation period, so these scores show the fit and are no forecast."
         )
     elif validation.was_fitted_on(project, model, "validation"):
+        until = last_year_seen(model, project)
         found.append(
-            f"This validation is no test: the model was fitted on data up to {model.fitted_until}, "
+            f"This validation is no test: the model was fitted on data up to {until}, "
             f"and the validation period starts in {project.periods['validation'][0]}."
+        )
+    if project.landuse and model.rules_fitted_until is None and model.regional and model.regional.year:
+        found.append(
+            "Only the regional part of this model was calibrated"
+            f"{'' if project.has_activities else ', and this project does not use it'}. "
+            f"Its land-use rules are {'as they were given' if model.rules else 'the plain defaults'}."
         )
     if has_both_levels(project) and not is_coupled(project, model):
         found.append(

@@ -10,6 +10,7 @@ from landcal.potential.fitted.model import FittedPotentialModel, is_fitted
 from landcal.report.blocks import Block, Prose
 from landcal.report.wording import allocator_name, listed, random_term, title
 from landcal.simulation.coupling import is_coupled
+from landcal.study.compatibility import only_regions_fitted
 from landcal.study.model import Model
 from landcal.study.project import Project
 from landcal.validation.result import Validation
@@ -122,7 +123,9 @@ def _automaton(project: Project, model: Model) -> Iterator[str]:
 
 
 def _calibration(project: Project, model: Model) -> Iterator[str]:
-    if model.fitted_until is None:
+    if only_regions_fitted(model, project):
+        yield "The land-use rules were not calibrated by landcal."
+    elif model.rules_fitted_until is None:
         yield "The model was not calibrated by landcal."
     elif is_fitted(model):
         yield f"The curves were fitted by penalised likelihood to maps up to {model.fitted_until}."

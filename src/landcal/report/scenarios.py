@@ -300,4 +300,6 @@ def simulate_scenarios(
         Section("Methods", methods(project, model, drawn), appendix=True),
         Section("To reproduce this", reproduction(project, seed, model, options), appendix=True),
     ]
-    return replace(report, facts=[*report.facts, fitted(model)], sections=sections, origin=(project, model))
+    return replace(
+        report, facts=[*report.facts, fitted(model, project)], sections=sections, origin=(project, model)
+    )

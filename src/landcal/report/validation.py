@@ -20,6 +20,7 @@ from landcal.report.page import PageLayout, Report, Writer
 from landcal.report.scoreboards import map_scoreboard
 from landcal.report.wording import facts, fitted, period_label, terms_with
 from landcal.study.arrays import NODATA
+from landcal.study.compatibility import only_regions_fitted
 from landcal.study.project import Period, Project
 from landcal.validation.result import Comparison, DataQuality, LongRun, Validation
 from landcal.validation.validate import was_fitted_on
@@ -71,7 +72,7 @@ def validation_report(result: Validation) -> Report:
     return Report(
         "Validation report",
         project.name,
-        [*facts(project), fitted(model)],
+        [*facts(project), fitted(model, project)],
         sections,
         _LAYOUT,
         _sheets(result, settings),
@@ -142,7 +143,8 @@ def _scoreboards(result: Validation, period: Period) -> list[Block]:
     blocks: list[Block] = []
     if was_fitted_on(result.project, result.model, period):
         fitted_too = ", and so was the damped trend" if result.regional and period == "calibration" else ""
-        blocks.append(Prose([f"The model was fitted to these years{fitted_too}. Their scores are no test."]))
+        subject = "The regional model" if only_regions_fitted(result.model, result.project) else "The model"
+        blocks.append(Prose([f"{subject} was fitted to these years{fitted_too}. Their scores are no test."]))
     if comparison := result.periods.get(period):
         verdict = comparison.change.verdict if comparison.change else None
         blocks.append(

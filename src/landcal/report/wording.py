@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from landcal.metrics.definitions import MEASURES, Direction, Measure
 from landcal.regional.scores import apart_from
+from landcal.study.compatibility import last_year_seen, only_regions_fitted
 from landcal.study.model import Model
 from landcal.study.project import Period, Project
 
@@ -223,10 +224,11 @@ def period_label(project: Project, period: Period) -> str:
     return f"{period.capitalize()} {start}-{end}"
 
 
-def fitted(model: Model) -> str:
-    return (
-        "model not calibrated" if model.fitted_until is None else f"model fitted up to {model.fitted_until}"
-    )
+def fitted(model: Model, project: Project) -> str:
+    until = last_year_seen(model, project)
+    if only_regions_fitted(model, project):
+        return f"regional model fitted up to {until}, rules not calibrated"
+    return "model not calibrated" if until is None else f"model fitted up to {until}"
 
 
 def allocator_name(model: Model) -> str:

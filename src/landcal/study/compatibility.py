@@ -28,6 +28,18 @@ def require_fit(model: Model, project: Project, where: str = "The model") -> Non
         raise InputError("\n".join(f"{where} {problem}" for problem in problems))
 
 
+def last_year_seen(model: Model, project: Project) -> int | None:
+    """By calibration of the levels that the project uses; None if neither was calibrated."""
+    if project.has_activities and model.regional and model.regional.year:
+        return max(model.regional.year, model.fitted_until or 0)
+    return model.rules_fitted_until if project.landuse else None
+
+
+def only_regions_fitted(model: Model, project: Project) -> bool:
+    """Whether a calibrated regional model drives land-use rules that were never calibrated."""
+    return bool(project.landuse and last_year_seen(model, project) and model.rules_fitted_until is None)
+
+
 def _on_maps(model: Model, project: Project) -> Iterator[str]:
     size, legend = model.cell_size and known_cell_size(project.grid), project.legend
     if model.cell_size and size and not math.isclose(model.cell_size, size, rel_tol=_SAME_SIZE):

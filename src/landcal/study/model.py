@@ -220,6 +220,14 @@ class Model:
         parts = f"{kind}{curves}, {self.allocation} allocation"
         return f"<landcal.Model: {parts}{', regional model' if self.regional else ''}>"
 
+    @property
+    def rules_fitted_until(self) -> int | None:
+        """The last year that calibration of the land-use rules saw; None if it fitted only the regions."""
+        # Only the log tells calibrated rules from those that were put beside a regional model by hand.
+        of_regions = "regional_parameters" in self.log or (self.regional and not self.rules)
+        of_maps = "start_rules" in self.log or self.potential is not None
+        return None if of_regions and not of_maps else self.fitted_until
+
     def without_randomness(self) -> "Model":
         """The same model with its random term switched off. A run of it is the most likely one."""
         return replace(self, amplitude=0.0)

@@ -22,7 +22,7 @@ from landcal.simulation.demand import yearly_demand, zone_count, zone_map
 from landcal.simulation.forecast import final_map, most_likely, most_likely_years
 from landcal.study import limits
 from landcal.study.arrays import LandUse, Mask, Shares
-from landcal.study.compatibility import require_fit
+from landcal.study.compatibility import last_year_seen, require_fit
 from landcal.study.memory import within_memory
 from landcal.study.model import Model
 from landcal.study.occurrence import unreachable
@@ -190,7 +190,8 @@ def _by_period(tables: Mapping[Period, pd.DataFrame], columns: list[str]) -> pd.
 
 def was_fitted_on(project: Project, model: Model, period: Period) -> bool:
     """Whether a model's calibration saw any year after the start of a period."""
-    return model.fitted_until is not None and model.fitted_until > project.periods[period][0]
+    until = last_year_seen(model, project)
+    return until is not None and until > project.periods[period][0]
 
 
 def _in_sample(project: Project, model: Model, scores: pd.DataFrame) -> "pd.Series[bool]":

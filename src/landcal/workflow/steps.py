@@ -98,8 +98,9 @@ def up_to_date(
 ) -> landcal.Model:
     """The model to forecast with: a refit on all years, unless that would lose what the modeller chose."""
     from landcal.io.results import REFITTED, origin
+    from landcal.study.compatibility import last_year_seen
 
-    project, until, last = folder.project, model.fitted_until, folder.project.last_observed
+    project, until, last = folder.project, last_year_seen(model, folder.project), folder.project.last_observed
     if until is None or until >= last:
         return model
     began = origin(project, model)
