@@ -242,9 +242,18 @@ def test_accessibility_is_imported_by_link_type(study, geoproj, tmp_path):
     model = replace(
         project.model, accessibility=(*project.model.accessibility[1:], Access("Homes", "Rail", 1))
     )
-    (lost,) = write_rules(model, geoproj, copy)
+    zeroed, lost = write_rules(model, geoproj, copy)
+    assert zeroed.startswith("Link type 3 had a weight for Homes, and has 0")
     assert lost.startswith("Accessibility to Rail could not")
     assert load(import_geoproj(copy, tmp_path / "again").path).model.accessibility == model.accessibility[:2]
+
+
+def test_weights_lost_with_a_missing_network_are_listed(study, geoproj, tmp_path):
+    with_network(study, geoproj, [(0, 0), (0.5, 0.25)], {"AccType": [3, 7]})
+    (study.folder / "roads.shp").unlink()
+    model = load(import_geoproj(geoproj, tmp_path / "new").path).model
+    (zeroed,) = write_rules(model, geoproj, geoproj.with_name("copy.geoproj"))
+    assert zeroed.startswith("Link type 7 had a weight for Homes, Work & shops, and has 0")
 
 
 def test_a_link_type_without_links_is_listed(study, geoproj, tmp_path):

@@ -55,7 +55,7 @@ def write_rules(
     for table in file.all(INERTIA):
         for key, cell in file.matrix(table, "vacant").items():
             cell.text = as_text(float(rules.get(key, absent).weight(0)))
-    unplaced = _write_accessibility(file, model.accessibility)
+    unplaced, zeroed = _write_accessibility(file, model.accessibility)
     with new_files(copy.parent) as new:
         notes = list(_write_suitability(file, model, project, new / copy.name)) if project else []
         (new / copy.name).write_bytes(ElementTree.tostring(file.root, "UTF-8", xml_declaration=True))
@@ -75,6 +75,11 @@ def write_rules(
         "Optimal allocation and its prices": model.allocation != "greedy",
         f"The random term's amplitude of {model.amplitude:g}, not 1,": model.amplitude != 1,
     }
+    notes += [
+        f"Link type {link_type} had a weight for {', '.join(classes)}, and has 0 in the copy, as the model "
+        "does not use it there. If the import missed its network, import again with that file in place."
+        for link_type, classes in zeroed.items()
+    ]
     return notes + [
         f"{part} could not be written, so Metronamica's maps will differ."
         for part, present in lost.items()
@@ -82,8 +87,10 @@ def write_rules(
     ]
 
 
-def _write_accessibility(file: GeoprojFile, links: tuple[Access, ...]) -> list[str]:
-    """Returns the networks of the links that the file has no link type for."""
+def _write_accessibility(
+    file: GeoprojFile, links: tuple[Access, ...]
+) -> tuple[list[str], dict[str, list[str]]]:
+    """Returns the networks that the file has no link type for, and by link type who loses a weight."""
     types, functions = file.link_types(), file.legend.named(file.legend.functions)
     known = {
         driver.casefold(): own
@@ -98,13 +105,16 @@ def _write_accessibility(file: GeoprojFile, links: tuple[Access, ...]) -> list[s
             placed[key] = link
         else:
             unplaced.append(link.network)
+    zeroed: dict[str, list[str]] = {}
     for dated in file.all(WEIGHTS):
         for key, cell in file.by_link_type(dated).items():
+            if key not in placed and file.number(cell) and key[1] not in zeroed.get(key[0], ()):
+                zeroed.setdefault(key[0], []).append(key[1])
             cell.text = as_text(float(placed[key].weight if key in placed else 0))
     for cells in map(file.by_link_type, file.all(DECAYS)):
         for key, link in placed.items():
             cells[key].text = as_text(float(-link.decay if link.repels else link.decay))
-    return list(dict.fromkeys(unplaced))
+    return list(dict.fromkeys(unplaced)), zeroed
 
 
 def _write_suitability(file: GeoprojFile, model: Model, project: Project, copy: Path) -> Iterator[str]:
