@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from pyproj import Geod, Transformer
 from shapely import LineString, Point, Polygon, box
 
-from landcal.io.project.inputs import holds_vectors
+from landcal.io.formats import holds_vectors
 from landcal.io.vectors import distances
 from landcal.study.grid import Grid
 from landcal.study.layers import ALWAYS
@@ -369,3 +369,10 @@ def test_an_archive_is_judged_by_what_it_holds(study):
                 archive.write(study.folder / file, f"folder/{file}")
     assert not holds_vectors(study.folder / "raster.zip")
     assert np.array_equal(driver(study, "roads.zip"), abs(COLUMNS - 4))
+
+
+def test_an_unnamed_plan_is_called_after_its_file(study):
+    (study.folder / "plans").mkdir()
+    plan = {"file": study.raster("plans/green belt.tif", study.first), "status": {"Homes": 2}}
+    plans = study.load(zoning=[plan, {**plan, "name": "Belt"}]).zoning
+    assert [own.name for own in plans] == ["green belt", "Belt"]

@@ -235,3 +235,20 @@ def test_maps_without_a_project_are_read_without_the_heavy_libraries(study):
     )
     with pytest.raises(InputError, match="shifted"):
         read_maps([paths[0], study.folder / study.raster("off.tif", study.second, shift=(50, 50))])
+
+
+@pytest.mark.parametrize(("name", "crs"), [("area.gpkg", None), ("area.shp", None), ("area.geojson", 4326)])
+def test_a_comparison_takes_polygons_as_a_mask_as_a_project_does(study, name, crs):
+    mask = study.vector(name, [box(2, 1, 9, 6)], crs=crs)
+    maps = read_maps([study.folder / "1990.tif", study.folder / "2000.tif"], study.folder / mask)
+    assert maps.mask.sum() == 35 and np.array_equal(maps.mask, study.load(mask=mask).mask)
+
+
+def test_only_maps_that_are_resampled_unlike_each_other_are_warned_of(study):
+    (note,) = study.load(cell_size=200).notes
+    assert "in the same way" in note and "not real" not in note
+    for maps in (
+        study.second_map(study.second, "shifted.tif", shift=(50, 0)),
+        study.second_map(study.second[::2, ::2], "coarse.tif", size=(200, -200)),
+    ):
+        assert "not real" in study.load(cell_size=200, maps=maps).notes[0]

@@ -203,7 +203,7 @@ def compare(
         Path | None, Option(metavar="MAP", help="The map that both began as; adds the measures of change.")
     ] = None,
     mask: Annotated[
-        Path | None, Option(metavar="MAP", help="A raster whose cells with 0 or no data are left out.")
+        Path | None, Option(metavar="MAP", help="The area to compare, as polygons or a raster.")
     ] = None,
     halving: Annotated[float, Option(metavar="CELLS", help="The distance that halves fuzzy similarity.")] = 2,
     radius: Annotated[float, Option(metavar="CELLS", help="How far similarity reaches, or inf.")] = 4,

@@ -8,7 +8,9 @@ import numpy as np
 
 from landcal.errors import InputError
 from landcal.io import align
-from landcal.io.landuse import code_counts, encode, inside, left_out, no_data_codes
+from landcal.io.areas import area_on
+from landcal.io.formats import holds_vectors
+from landcal.io.landuse import code_counts, encode, left_out, no_data_codes
 from landcal.io.raster_legends import legend_of, own_classes, reconciled
 from landcal.io.rasters import Raster, open_raster
 from landcal.io.stacks import slot_of
@@ -80,11 +82,20 @@ def read_maps(
         )
         for raster, recoding in zip(rasters, recodings, strict=True)
     ]
-    cells = inside(open_raster(mask), grid) if mask else None
+    cells = _mask_on(grid, mask) if mask else None
     notes += left_out(
         {r.name: values for r, values in zip(rasters, landuse, strict=True)}, cells, rasters, grid
     )
     return Maps(legend_of({code: classes[code] for code in codes}), grid, landuse, cells, notes)
+
+
+def _mask_on(grid: Grid, path: Path) -> Mask:
+    if not (path.exists() and holds_vectors(path)):
+        return area_on(grid, open_raster(path), str(path))
+    from landcal.io.vectors import read_features  # geopandas is slow to import
+
+    features = read_features(path, str(path), None, None)
+    return area_on(grid, features.set_crs(grid.crs) if grid.crs and not features.crs else features, str(path))
 
 
 def _held(raster: Raster) -> Callable[[slice, slice], Array]:

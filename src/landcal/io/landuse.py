@@ -149,20 +149,6 @@ def _has_background(first: Raster, last: Raster) -> bool:
     return zero_is_background(first.numbers(values), later)
 
 
-def included(raster: Raster, values: Array, chosen: Sequence[float]) -> Mask:
-    """The values that a mask includes: the chosen ones, or all but 0 and no data."""
-    return np.asarray((np.isin(values, chosen) if chosen else values != 0) & ~raster.gaps(values))
-
-
-def inside(raster: Raster, grid: Grid, chosen: Sequence[float] = ()) -> Mask:
-    """The cells of a grid that a mask includes."""
-
-    def convert(values: Array) -> Array:
-        return included(raster, values, chosen).view(np.uint8)
-
-    return np.equal(align.onto(grid, raster, convert, NODATA, categorical=True), 1)
-
-
 def left_out(
     maps: Mapping[str, LandUse], mask: Mask | None, rasters: Sequence[Raster], grid: Grid
 ) -> list[str]:

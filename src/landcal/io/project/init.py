@@ -14,12 +14,13 @@ import pandas as pd
 from landcal.errors import InputError
 from landcal.io.align import needed_cell_size
 from landcal.io.atomic import new_files
+from landcal.io.formats import holds_vectors
 from landcal.io.landuse import code_counts, no_data_codes
 from landcal.io.landuse_polygons import Polygons
 from landcal.io.legends import NO_CLASS, RECLASS, legend_table
 from landcal.io.nodata import says_no_data
 from landcal.io.project.drafts import default_periods, project_text, relative
-from landcal.io.project.inputs import Inputs, holds_vectors
+from landcal.io.project.inputs import Inputs
 from landcal.io.project.maps import open_map, round_the_mask, whole_grid
 from landcal.io.project.spec import Spec, parsed
 from landcal.io.raster_legends import Classes, legend_of, own_classes, reconciled

@@ -12,8 +12,8 @@ from rasterio.enums import Resampling
 
 from landcal.errors import InputError
 from landcal.io import align, vector_attributes
+from landcal.io.areas import area_on
 from landcal.io.distances import read_distances
-from landcal.io.landuse import inside
 from landcal.io.legends import require_classes
 from landcal.io.project.groups import by_class
 from landcal.io.project.inputs import Inputs
@@ -269,24 +269,13 @@ def read_suitability(source: Source, project: Project, inputs: Inputs) -> Array:
 
 def read_area(source: AreaSource, grid: Grid, inputs: Inputs) -> Mask:
     """The cells that polygons cover, or those where a raster has one of the given values."""
-    name = inputs.name(source)
-    if inputs.is_vector(source):
-        from landcal.io import vectors
-
-        if source.values:
-            raise InputError(f"{name} is a vector layer. Pick its features with where, not with values.")
-        cells = vectors.covered(grid, vectors.shapes_on(grid, inputs.vector(source), name))
-    else:
-        cells = inside(inputs.raster(source), grid, source.values)
-    if not cells.any():
-        raise InputError(
-            f"{name} covers no cell of the maps. Check its extent, and its values: 0 and nodata are outside."
-        )
-    return cells
+    opened = inputs.vector(source) if inputs.is_vector(source) else inputs.raster(source)
+    return area_on(grid, opened, inputs.name(source), source.values)
 
 
 def read_plan(source: PlanSource, project: Project, inputs: Inputs) -> Plan:
-    name = source.name or inputs.name(source)
+    path = inputs.path(source)
+    name = source.name or (path.stem if path else inputs.name(source))
     status = by_class(source.status, project, f"{inputs.title}: zoning plan {name}", "function", "vacant")
     cells = read_area(source, project.grid, inputs)
     return Plan(name, cells, status, *_span(source.start, source.end, f"The zoning plan {name}"))

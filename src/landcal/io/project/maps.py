@@ -8,7 +8,8 @@ import numpy as np
 
 from landcal.errors import InputError
 from landcal.io import align
-from landcal.io.landuse import encode, included, left_out
+from landcal.io.areas import included
+from landcal.io.landuse import encode, left_out
 from landcal.io.landuse_polygons import Polygons, polygons_of
 from landcal.io.legends import LEGEND, RECLASS, read_legend, read_reclass, require_roles
 from landcal.io.project.inputs import Inputs
@@ -58,9 +59,10 @@ def with_maps(project: Project, spec: Spec, inputs: Inputs) -> Project:
     landuse = {}
     for year, raster in rasters.items():
         with inputs.attempt():
-            _require_match(raster, project.grid, spec, inputs)
+            _require_match(raster, project.grid, spec)
             if project.legend:
                 landuse[year] = _read(raster, spec.maps[year], project, spec, inputs, recodings.get(year))
+    inputs.notes += _resampling([rasters[year] for year in landuse], project.grid)
     project = replace(project, landuse=landuse)
     if spec.mask:
         with inputs.attempt():
@@ -163,17 +165,23 @@ def _by_name(
     return dict(zip(years, reconciled(names, ordered, ordered)[1], strict=True))
 
 
-def _require_match(raster: Raster, grid: Grid, spec: Spec, inputs: Inputs) -> None:
+def _require_match(raster: Raster, grid: Grid, spec: Spec) -> None:
     align.require_overlap(raster, grid)
-    if how := align.mismatch(raster, grid):
-        if not (spec.align or spec.cell_size):
-            raise InputError(
-                f"{raster.name} does not match the first map: it {how}. "
-                "Set align = true in the project file to resample it to the first map's grid."
-            )
-        inputs.notes.append(
-            f"{raster.name} {how}. It is resampled, which can make changes that are not real."
+    if not (spec.align or spec.cell_size) and (how := align.mismatch(raster, grid)):
+        raise InputError(
+            f"{raster.name} does not match the first map: it {how}. "
+            "Set align = true in the project file to resample it to the first map's grid."
         )
+
+
+def _resampling(rasters: list[Raster], grid: Grid) -> list[str]:
+    """Maps on one grid are resampled alike, so land that stays the same does so in the new cells too."""
+    found = [(raster.name, how) for raster in rasters if (how := align.mismatch(raster, grid))]
+    if found and not any(align.mismatch(raster, rasters[0].grid) for raster in rasters):
+        return [f"Every map {found[0][1]}. All are resampled in the same way."]
+    return [
+        f"{name} {how}. It is resampled, which can make changes that are not real." for name, how in found
+    ]
 
 
 def _read(
