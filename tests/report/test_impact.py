@@ -162,3 +162,12 @@ def test_a_gis_finds_the_names_and_colours_of_the_classes(tmp_path):
     )
     found = [(int(own.get("value")), own.get("label"), own.get("color")) for own in entries]
     assert found == list(zip(legend.codes, legend.names, legend.colours, strict=True))
+
+
+def test_a_class_in_no_group_is_shown_beside_the_groups():
+    sides = landcal.ReportingLayer(("east", "west"), WEST.astype(np.int32))
+    project = towns(groups={"Open": ("Field",)}, reporting={"Side": sides}, scenarios={"a": Scenario(2012)})
+    page = landcal.simulate_scenarios(project, runs=2).html
+    won_and_lost = page.partition("Land won and lost")[2].partition("</table>")[0]
+    assert "Open" in won_and_lost and "Town" in won_and_lost and "Field" not in won_and_lost
+    assert "The gain of Town" in page and "Net change of Town, by Side" in page

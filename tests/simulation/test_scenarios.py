@@ -197,3 +197,14 @@ def test_settings_name_groups_and_drivers_and_survive_export(tmp_path):
     assert again.forbidden == {("Wood", "Farm")} and again.prior is not None
     assert repr(load_prior(tmp_path / "prior.toml")) == repr(project.prior)
     assert not replace(project, calibration=again.calibration).forbidden
+
+
+def test_a_run_past_an_amount_is_told_to_move_the_end():
+    wood = {"demand": {"Wood": "90 ha"}}
+    for too_far in (
+        lambda: landcal.simulate_scenarios(study(a=wood), end=2040),
+        lambda: landcal.simulate(study(a=wood).under("a"), 2010, 2040),
+        lambda: study(a=wood, b={"based_on": "a", "end": 2040}),
+    ):
+        with pytest.raises(InputError, match=r"Stop in 2020, or .* an amount, with `end = 2040`"):
+            too_far()

@@ -225,7 +225,7 @@ def _by_zone(subject: str, tables: Mapping[str, pd.DataFrame], grid: Grid) -> Ta
 
 
 def _subjects(project: Project) -> list[str]:
-    return list(project.groups) or project.legend.named(project.legend.dynamic)
+    return project.grouped(project.legend.named(project.legend.dynamic))
 
 
 def _cells(rows: pd.DataFrame, keys: list[str], sign: str = "") -> dict[tuple[str, ...], Cell]:

@@ -37,7 +37,7 @@ class ScenarioMaps:
         return [renderer.player("Year by year", "The first run of each scenario.", runs, self._projects)]
 
     def zones(self) -> list[Block]:
-        """For each reporting layer, the net change of the groups, or else classes, that change most."""
+        """For each reporting layer, the net change of the groups and ungrouped classes that change most."""
         project, panes = self._first.project, {}
         note = "Gain less loss by each scenario's last year, as the mean of the runs."
         net = pd.concat({name: _net_change(own) for name, own in self._ensembles.items()}, axis=1).fillna(0)
@@ -46,7 +46,7 @@ class ScenarioMaps:
         for layer, stem in file_names(project.reporting, "zones_{}").items():
             own = net[net.index.get_level_values("layer") == layer].droplevel("layer")
             size = own.abs().sum(axis=1).groupby("subject").sum()
-            size = size[(size > 0) & size.index.isin(project.groups or project.legend.names)]
+            size = size[(size > 0) & size.index.isin(project.grouped(project.legend.names))]
             for subject, name in file_names(size.nlargest(_MOST_SUBJECTS).index, f"{stem}_{{}}").items():
                 values = dict(own.loc[subject].reindex(project.reporting[layer].ids, fill_value=0).items())
                 title = f"Net change of {subject}, by {layer}"

@@ -12,7 +12,7 @@ from landcal.simulation.trend import continued, within_land
 from landcal.study.arrays import NODATA, Floats, Integers, LandUse, Mask
 from landcal.study.cache import per_project
 from landcal.study.limits import SPAN
-from landcal.study.project import Project
+from landcal.study.project import Project, longer_scenario
 
 OUTSIDE = -1  # the zone of a cell that never changes
 
@@ -156,11 +156,12 @@ def _interpolate(
     name, values, past = project.legend.names[function], np.interp(years, given, cells), years > given[-1]
     if past.any() and (name in project.off_trend or not project.follow_trend):
         advice = (
-            "its table" if project.follow_trend else "the table that [model] demand names, or run a scenario"
+            longer_scenario(int(given[-1]), years[-1])
+            if project.follow_trend
+            else "Add that year to the table that [model] demand names, or run a scenario."
         )
         raise InputError(
-            f"Demand for {name!r} is missing after {given[-1]:.0f}, and the run "
-            f"goes to {years[-1]}. Add that year to {advice}."
+            f"Demand for {name!r} is missing after {given[-1]:.0f}, and the run goes to {years[-1]}. {advice}"
         )
     if past.any():
         values[past] = continued(project, function, known, years[past], whole=whole)

@@ -47,6 +47,6 @@ def run_scenarios(
 def _last_year(project: Project, name: str, start: int, end: int | None) -> int:
     last = project.last_year(name, start) if end is None else end
     check_years(start, last)
-    if lack := shortfall(project.scenarios[name].demand, last):
+    if lack := shortfall(project.scenarios[name].demand, last, in_scenario=True):
         raise InputError(f"The scenario {name!r} runs to {last}, but {lack}")
     return last

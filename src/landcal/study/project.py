@@ -1,6 +1,6 @@
 """A checked study, held in memory."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Literal
 
@@ -116,6 +116,11 @@ class Project:
         """The classes of a group, or a class alone."""
         return self.groups.get(name) or (self.legend.names[self.legend.index(name)],)
 
+    def grouped(self, classes: Iterable[str]) -> list[str]:
+        """The groups, and then those of some classes that are in none."""
+        members = set().union(*self.groups.values())
+        return [*self.groups, *(name for name in classes if name not in members)]
+
     def observed(self, year: int) -> LandUse:
         """The observed map of a year, as legend positions."""
         if year not in self.landuse:
@@ -215,13 +220,18 @@ def overlaid(base: pd.DataFrame | None, table: pd.DataFrame, subject: str) -> pd
     return pd.concat([table, rest], ignore_index=True)
 
 
-def shortfall(demand: pd.DataFrame | None, last: int) -> str | None:
+def shortfall(demand: pd.DataFrame | None, last: int, *, in_scenario: bool = False) -> str | None:
     """What a demand table lacks to reach a year, if anything."""
     if demand is None:
         return None
     ends = demand.groupby(["class", "region"])["year"].max()
     (name, region), end = ends.idxmin(), ends.min()
     subject = f"{name!r} in region {region}" if region else repr(name)
-    return (
-        f"the demand for {subject} is missing after {end}. Add {last} to its table." if end < last else None
-    )
+    advice = longer_scenario(end, last) if in_scenario else f"Add {last} to its table."
+    return f"the demand for {subject} is missing after {end}. {advice}" if end < last else None
+
+
+def longer_scenario(end: int, last: int) -> str:
+    """Advice that holds whether a scenario's demand came as amounts or as a table."""
+    ways = f"as an amount, with `end = {last}`, or in a table of years"
+    return f"Stop in {end}, or give the scenario's demand for {last}: {ways}."

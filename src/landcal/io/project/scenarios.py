@@ -49,7 +49,7 @@ def _scenario(where: str, own: ScenarioSpec, base: Scenario, project: Project, i
     scenario = replace(base, end=end, description=own.description, trend=own.trend or base.trend)
     with inputs.attempt():
         scenario = _with_demand(where, own, scenario, project, inputs)
-        if end is not None and (lack := shortfall(scenario.demand, end)):
+        if end is not None and (lack := shortfall(scenario.demand, end, in_scenario=True)):
             inputs.report([f"{where} ends in {end}, but {lack}"])
     if own.totals:
         with inputs.attempt():
