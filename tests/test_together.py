@@ -2,7 +2,9 @@ import threading
 
 import pytest
 
-from landcal.workers import on_threads, parallel, thread_count, together
+from landcal import workers
+from landcal.machine import cores
+from landcal.workers import parallel, thread_count, together
 
 
 def test_results_come_in_order_and_each_job_has_one_thread():
@@ -25,8 +27,8 @@ def test_jobs_run_side_by_side_and_an_error_on_either_thread_is_raised():
 
 def test_the_caller_does_all_the_work_while_the_pool_is_busy():
     done = threading.Event()
+    busy = [workers._pool(cores(), "short").submit(done.wait, 30) for _ in range(cores())]
     with parallel(threads=2):
-        busy = on_threads(done.wait, [30, 30])
         threads = together(lambda _: threading.get_ident(), range(4))
-        done.set()
-        assert threads == [threading.get_ident()] * 4 and all(busy)
+    done.set()
+    assert threads == [threading.get_ident()] * 4 and all(job.result() for job in busy)

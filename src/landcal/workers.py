@@ -75,8 +75,8 @@ def thread_count() -> int:
 
 
 @cache
-def _pool(threads: int) -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(threads, thread_name_prefix="landcal")
+def _pool(threads: int, jobs: str = "long") -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(threads, thread_name_prefix=f"landcal-{jobs}")
 
 
 def _after_fork() -> None:
@@ -119,7 +119,7 @@ def together(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]
     """Like `on_threads`, for short jobs.
 
     The caller works too, and takes every job that no other thread has begun. So it never waits for a thread
-    to wake or to come free, and it may hold a lock that the pool's other work is waiting for.
+    to wake or to come free, and it may hold a lock that other threads are waiting for.
     """
     jobs = list(jobs)
     if thread_count() == 1 or len(jobs) < 2:
@@ -133,7 +133,7 @@ def together(work: Callable[[Job], Result], jobs: Iterable[Job]) -> list[Result]
         finally:
             waiting.clear()
 
-    others = [_pool(thread_count()).submit(_alone, take_jobs) for _ in jobs[1 : thread_count()]]
+    others = [_pool(_CORES, "short").submit(_alone, take_jobs) for _ in jobs[1 : thread_count()]]
     try:
         _alone(take_jobs)
     finally:

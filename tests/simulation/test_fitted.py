@@ -11,7 +11,7 @@ from landcal.potential import stretches
 from landcal.potential.fitted import odds
 from landcal.simulation.forecast import most_likely
 from landcal.simulation.run import Run
-from landcal.study.layers import ALWAYS, Driver, Plan
+from landcal.study.layers import ALWAYS, Driver, Placement, Plan
 from landcal.study.model import Access
 
 HOUSING = LEGEND.codes[1]
@@ -205,3 +205,25 @@ def test_absent_classes_change_no_curve_and_take_no_part(project, model, allocat
     why = landcal.explain_cell(larger, *centre(project, np.flatnonzero(found.landuse == 1)[0]), other)
     sums = why.parts.groupby("class")["value"].sum().reindex(why.scores["class"], fill_value=0)
     np.testing.assert_allclose(sums, why.scores["potential"], rtol=1e-4, atol=1e-3)
+
+
+@pytest.mark.parametrize("likely", [True, False])
+def test_scenarios_share_their_draws_whichever_absent_classes_they_bring_in(project, model, likely):
+    extra = {
+        "codes": (60, 70),
+        "names": ("Solar", "Heath"),
+        "roles": ("function", "vacant"),
+        "colours": ("#000000",) * 2,
+    }
+    base = replace(
+        project, legend=replace(LEGEND, **{key: getattr(LEGEND, key) + more for key, more in extra.items()})
+    )
+    alike = (
+        replace(base, demand=demand_table((2020, "", "Solar", 0))),
+        replace(base, zoning=(Plan("west", WEST, {"Housing": "allowed"}),)),
+        replace(base, placements=(Placement("Water", np.zeros_like(WEST), 2009),)),
+    )
+    first, *others = (
+        landcal.simulate(own, 2008, 2020, model=model, most_likely=likely) for own in (base, *alike)
+    )
+    assert all(first.equals(other) for other in others)

@@ -124,7 +124,7 @@ def test_curves_add_what_they_read(seed, shape, classes, categorical):
 @pytest.mark.parametrize("width", [0.25, 1.5, 4])
 def test_errors_are_gumbel_alike_nearby_and_unrelated_between_classes(width):
     present, total = np.zeros((120, 600), np.uint8), np.zeros((120, 40, 600), np.float32)
-    add_errors(total, present, whole_rows(present.shape), np.arange(40), 5, width, 1)
+    add_errors(total, present, whole_rows(present.shape), dict(enumerate(range(40))), 5, width, 1)
     shares = [0.01, 0.1, 0.5, 0.9, 0.99]
     np.testing.assert_allclose(np.quantile(total, shares), stats.gumbel_r.ppf(shares), atol=0.15)
 
@@ -147,7 +147,7 @@ def test_bands_of_rows_give_the_odds_of_the_whole_map(monkeypatch):
         total, each = odds.no_potentials(project), Layers(project, first, 2005, 2005)
         add_effects(total, uses_on(project, first, 2005), each, effects)
         for width in (1, 3):
-            add_errors(total, first, each.stretches, np.arange(4), 7, width, 1)
+            add_errors(total, first, each.stretches, {0: 3, 2: 1}, 7, width, 1)
         found.append((len(list(each.bands())), odds.at_cells(total, np.flatnonzero(first < 4))))
     assert [count for count, _ in found] == [1, 5]
     np.testing.assert_array_equal(found[0][1], found[1][1])

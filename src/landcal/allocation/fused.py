@@ -106,7 +106,7 @@ class _Solver:
         again = Start.at(self.prices, len(origin))
         unmet = self.prices.group[attempt.surplus[self.prices.group].any(axis=1)]
         start.price[unmet] = again.price[unmet]
-        return Start(start.price, np.append(attempt.slot, -1).take(origin, mode="clip"))
+        return Start(start.price, np.append(attempt.slot, -1).take(origin, mode="clip"))  # new cells get -1
 
     def _tolerance(self) -> float:
         return 2 + _FLOAT_ERROR * (self.largest_potential + float(np.abs(self.prices.price).max()))

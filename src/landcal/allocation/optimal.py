@@ -40,7 +40,7 @@ class _Network(NamedTuple):
 
 
 class Start(NamedTuple):
-    """Where the search begins. It ends with the same map wherever that is, but sooner from near the end."""
+    """Where the search begins. It ends with as good a map wherever that is, but sooner from near the end."""
 
     price: Integers  # (groups,), which the search moves on in place
     slot: Integers  # (cells,): the slot that each prefers if it is as good as any other, or -1

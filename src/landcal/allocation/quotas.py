@@ -1,4 +1,4 @@
-"""How long the lists of candidates should be. A poor guess costs time, and never changes a map."""
+"""How long the lists of candidates should be. A poor guess costs time, and never gives a worse map."""
 
 from typing import NamedTuple
 

@@ -91,9 +91,9 @@ def potentials(inputs: PotentialInputs, uses: Integers, y: int, x0: int, x1: int
     """Write the potentials of part of a strip to a (uses, STRIP) table of zeros; -inf if forbidden."""
     # Only in the last rows can lanes pass the end of an array. Two calls let the rest go without that check.
     if (len(inputs.use) - 1 - y) * inputs.use.shape[1] >= LANES:
-        _weigh(inputs, uses, y, x0, x1, table, np.bool_(1))
+        _write_potentials(inputs, uses, y, x0, x1, table, np.bool_(1))
     else:
-        _weigh(inputs, uses, y, x0, x1, table, np.bool_(0))
+        _write_potentials(inputs, uses, y, x0, x1, table, np.bool_(0))
     if inputs.first_vacant != FIXED:
         _against_vacant(inputs, uses, x1 - x0, table)
 
@@ -105,8 +105,8 @@ def _plane(inputs: PotentialInputs, use: int) -> int:
 
 
 @leaf
-def _weigh(
-    inputs: PotentialInputs, uses: Integers, y: int, x0: int, x1: int, table: Floats, whole: np.bool_
+def _write_potentials(
+    inputs: PotentialInputs, uses: Integers, y: int, x0: int, x1: int, table: Floats, in_bounds: np.bool_
 ) -> None:
     (rows, columns), (_, kept, width) = inputs.use.shape, inputs.effect.shape
     zero, one, never, cell = every(0), every(1), every(-np.inf), y * columns + x0
@@ -125,20 +125,20 @@ def _weigh(
         for x in range(0, x1 - x0, LANES):
             prefetch(inputs.effect, source + x + kept * width)  # the next row
             value, held = (
-                load(inputs.effect, source + x, whole),
-                load(inputs.use, cell + x, whole) == every(use),
+                load(inputs.effect, source + x, in_bounds),
+                load(inputs.use, cell + x, in_bounds) == every(use),
             )
             possible = every(BARRED // 2) < value
             if len(inputs.added):
                 value = value + where(held, every(inputs.added[1, plane]), every(inputs.added[0, plane]))
             if perturbed:
                 prefetch(inputs.noise, next_draw + x)
-                value = value * load(inputs.noise, draw + x, whole)
+                value = value * load(inputs.noise, draw + x, in_bounds)
             if zoned >= 0:
                 prefetch(inputs.multipliers, zoned + x + columns)
-                q = load(inputs.multipliers, zoned + x, whole)
+                q = load(inputs.multipliers, zoned + x, in_bounds)
                 if unzoned != zoned:
-                    q = where(held, load(inputs.multipliers, unzoned + x, whole), q)
+                    q = where(held, load(inputs.multipliers, unzoned + x, in_bounds), q)
                 value, possible = value * where(value >= zero, q, every(2) - q), possible & (q >= zero)
             value = rint(value)
             if not perturbed:

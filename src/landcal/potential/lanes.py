@@ -49,8 +49,8 @@ _define(operator.or_, _flags, _flags, ir.IRBuilder.or_)
 
 
 @intrinsic  # type: ignore[untyped-decorator]
-def load(_: Any, array: Any, at: Any, whole: Any) -> Any:
-    """`array.flat[at : at + LANES]` as float32. Unless `whole`, lanes may pass the end, as garbage."""
+def load(_: Any, array: Any, at: Any, in_bounds: Any) -> Any:
+    """`array.flat[at : at + LANES]` as float32. Unless `in_bounds`, lanes may pass the end, as garbage."""
 
     def generate(context: Any, builder: Any, signature: Any, given: Any) -> Any:
         own = context.make_array(array)(context, builder, given[0])

@@ -39,25 +39,29 @@ def convolve(values: Array, taps: Floats, stretches: Integers, result: Floats, r
         for x in range(max(x0 + rim - reach, 0), end, 2 * LANES):
             # Only in the last rows can lanes pass the end of the map.
             if bottom * columns + 2 * LANES <= values.size:
-                _weigh(values, top * columns + x, columns, down, np.bool_(1), line, reach + x, columns - x)
+                _apply_taps(
+                    values, top * columns + x, columns, down, np.bool_(1), line, reach + x, columns - x
+                )
             else:
-                _weigh(values, top * columns + x, columns, down, np.bool_(0), line, reach + x, columns - x)
+                _apply_taps(
+                    values, top * columns + x, columns, down, np.bool_(0), line, reach + x, columns - x
+                )
         for x in range(x0, x1, 2 * LANES):
-            _weigh(line, x + rim, 1, taps, np.bool_(1), result, y * result.shape[1] + x, x1 - x)
+            _apply_taps(line, x + rim, 1, taps, np.bool_(1), result, y * result.shape[1] + x, x1 - x)
             prefetch(result, (y + 1) * result.shape[1] + x)  # the next row
             prefetch(result, (y + 1) * result.shape[1] + x + LANES)
 
 
 @leaf
-def _weigh(
-    values: Array, at: int, stride: int, taps: Floats, whole: np.bool_, out: Floats, to: int, count: int
+def _apply_taps(
+    values: Array, at: int, stride: int, taps: Floats, in_bounds: np.bool_, out: Floats, to: int, count: int
 ) -> None:
     """Two sets of lanes at once, since each sum must wait for the one before."""
     first = second = every(0)
     further = LANES if count > LANES else 0
     for tap in range(len(taps)):
-        first = first + every(taps[tap]) * load(values, at + tap * stride, whole)
-        second = second + every(taps[tap]) * load(values, at + tap * stride + further, whole)
+        first = first + every(taps[tap]) * load(values, at + tap * stride, in_bounds)
+        second = second + every(taps[tap]) * load(values, at + tap * stride + further, in_bounds)
     store(out, to, first, count)
     store(out, to + further, second, count - further)
 

@@ -36,23 +36,25 @@ class Rows:
         own = self.signs * coefficients[self.coefficients]
         return np.bincount(self.columns, own, self.design.shape[1]).astype(np.float32)
 
-    def at(self, coefficients: Floats) -> "Fitted":
+    def at(self, coefficients: Floats) -> "RowFit":
         """How the rows fare under some coefficients."""
         residuals, spread = np.empty((2, len(self.design)), np.float32)
         odds = self.design @ self.slopes(coefficients)
-        return Fitted(
-            _fare(odds, self.offset, self.changed, self.weight, residuals, spread), residuals, spread
+        return RowFit(
+            _loss_and_residuals(odds, self.offset, self.changed, self.weight, residuals, spread),
+            residuals,
+            spread,
         )
 
 
-class Fitted(NamedTuple):
+class RowFit(NamedTuple):
     loss: float
     residuals: Floats  # weighted
     spread: Floats  # the root of each row's part in the curvature
 
 
 @kernel
-def _fare(
+def _loss_and_residuals(
     odds: Floats, offset: Floats, changed: Mask, weight: Floats, residuals: Floats, spread: Floats
 ) -> float:
     loss = 0.0
@@ -66,7 +68,7 @@ def _fare(
     return loss
 
 
-def _products(rows: Rows, fitted: Fitted) -> tuple[Floats, Floats]:
+def _products(rows: Rows, fitted: RowFit) -> tuple[Floats, Floats]:
     """The gradient and the curvature by the design's columns."""
     scaled = rows.design * fitted.spread[:, None]
     return fitted.residuals @ rows.design, scaled.T @ scaled
@@ -95,14 +97,14 @@ class Logit:
     groups: Sequence[Rows]
     variance: Floats
 
-    def at(self, coefficients: Floats) -> tuple[float, list[Fitted]]:
+    def at(self, coefficients: Floats) -> tuple[float, list[RowFit]]:
         """The loss, and how each group fares."""
         fitted = together(lambda rows: rows.at(coefficients), self.groups)
         return 0.5 * float(coefficients @ (coefficients / self.variance)) + sum(
             own.loss for own in fitted
         ), fitted
 
-    def derivatives(self, coefficients: Floats, fitted: Sequence[Fitted]) -> tuple[Floats, Floats]:
+    def derivatives(self, coefficients: Floats, fitted: Sequence[RowFit]) -> tuple[Floats, Floats]:
         """The loss's gradient and curvature."""
         gradient, curvature = coefficients / self.variance, np.diag(1 / self.variance)
         found = together(lambda job: _products(*job), zip(self.groups, fitted, strict=True))

@@ -45,13 +45,14 @@ def fit_patches(
     moves = counts * share * (1 - np.eye(len(counts)))
     held = np.bincount(present.ravel(), minlength=len(moves))[: len(moves)]  # the bands may lack a class
     moves *= np.minimum(held / (moves.sum(axis=1) + 1), 1)[:, None]
-    width, leap, tried, uses = 1.5, 0.0, [], np.flatnonzero((counts + counts.T).any(axis=0))
+    seen = {use: legend.dynamic[use] for use in np.flatnonzero((counts + counts.T).any(axis=0)).tolist()}
+    width, leap, tried = 1.5, 0.0, []
     for _ in range(_ROUNDS):
         drawn = scores.copy()
         for use in leaping:
             drawn[:, use] += np.float32(leap) * (far[use] & (present != use))
-        add_errors(drawn, present, stretches, uses, int(rng.integers(1 << 62)), width, 1)
-        later = _allocated(drawn, present, stretches, moves, uses)
+        add_errors(drawn, present, stretches, seen, int(rng.integers(1 << 62)), width, 1)
+        later = _allocated(drawn, present, stretches, moves, seen)
         found = compactness(present, later, present != FIXED), leapfrog(present, later, present != FIXED, far)
         # The sides that touch no like cell go about as one over the width.
         wider, further = np.nan_to_num(
@@ -74,11 +75,11 @@ def _bands(present: LandUse) -> Integers:
 
 
 def _allocated(
-    potentials: Floats, present: LandUse, stretches: Integers, moves: Floats, uses: Integers
+    potentials: Floats, present: LandUse, stretches: Integers, moves: Floats, seen: dict[int, int]
 ) -> LandUse:
     """One allocation for a whole interval, near enough to demand."""
     against_staying(potentials, present, stretches, np.zeros((len(moves),) * 2, bool))
-    ranking, later = Ranking(potentials, present, stretches, uses), np.zeros(present.shape, np.int32)
+    ranking, later = Ranking(potentials, present, stretches, seen), np.zeros(present.shape, np.int32)
     _take_best(
         ranking.steps, present, stretches, ranking.thresholds(moves.sum(axis=0), moves.sum(axis=1)), later
     )

@@ -74,18 +74,18 @@ def to_chances(cells: Cells, group: Integers, gains: Floats, losses: Floats) -> 
     step = 1 + 2 * (size // (2 * _SAMPLE))
     _balance(cells._replace(stretches=cells.stretches[::step].copy()), group, wanted / step, factors, 20)
     _balance(cells, group, wanted, factors, 3 if len(gains) == group.shape[1] else 12)
-    _weigh(cells, group, factors, np.zeros(factors.shape), True)
+    _sum_chances(cells, group, factors, np.zeros(factors.shape), True)
 
 
 def _balance(cells: Cells, group: Integers, wanted: Floats, factors: Floats, rounds: int) -> None:
     for side in (1, 0) * rounds:
-        _weigh(cells, group, factors, found := np.zeros(factors.shape), False)
+        _sum_chances(cells, group, factors, found := np.zeros(factors.shape), False)
         ratio = np.divide(wanted[side], found[side], out=np.ones(factors.shape[1]), where=found[side] > 0)
         factors[side] = (factors[side] * ratio.clip(1e-3, 1e3)).clip(1 / _MOST_FACTOR, _MOST_FACTOR)
 
 
 @kernel
-def _weigh(cells: Cells, group: Integers, factors: Floats, found: Floats, keep: bool) -> None:
+def _sum_chances(cells: Cells, group: Integers, factors: Floats, found: Floats, keep: bool) -> None:
     """Sum each group's chances of gains and of losses in `found`. With `keep`, they replace the odds."""
     (_, uses, columns), zero, one = cells.odds.shape, every(0), every(1)
     shares, sums = np.empty((uses, LANES), np.float32), np.empty((2, uses, LANES), np.float32)

@@ -49,7 +49,8 @@ def as_ramps(given: Sequence[tuple[int, Side, Curve]], categorical: bool = False
 
 def _ramps(x: Floats, y: Floats, categorical: bool) -> Ramps:
     if categorical:
-        spans, slopes = [x, 0 * x], [0 * y[0], *y]
+        last = np.append(x[1:] != x[:-1], True)  # of a category that is given twice
+        spans, slopes = [x[last], 0 * x[last]], [0 * y[0], *y[last]]
     else:
         lengths = np.maximum(x[1:] - x[:-1], _SHORTEST)
         spans, slopes = [x[:-1], lengths], [y[0], *((y[1:] - y[:-1]) / lengths[:, None])]
@@ -111,8 +112,8 @@ def add_by_cell(
                 value = take(load(ramps.slopes, first, True) * every(factor), own)
                 for ramp in range(len(ramps.spans)):
                     slopes = load(ramps.slopes, (1 + ramp) * width + first, True) * every(factor)
-                    # `take` drops the half. With the same places in each turn, the compiler would split
-                    # them into sixteen numbers before the loop, which is four times as slow.
+                    # Adding a half changes no index. It keeps the compiler from splitting the indices
+                    # into sixteen numbers before the loop, which is four times as slow.
                     slope = take(slopes, own + every(ramp & 1) * every(0.5))
                     value = value + slope * _along(ramps, ramp, seen)
                 value = where(own == classes, _unless_gap(seen, value), zero)

@@ -1,5 +1,6 @@
 """What makes a realisation: the logit's own error, alike in nearby cells and the same in every year."""
 
+from collections.abc import Mapping
 from functools import cache, lru_cache
 
 import numpy as np
@@ -28,18 +29,21 @@ def add_errors(
     total: Floats,
     present: LandUse,
     stretches: Integers,
-    uses: Integers,
+    classes: Mapping[int, int],
     seed: int,
     width: float,
     amplitude: float,
 ) -> None:
-    """Add a field of Gumbel errors to some classes' potentials, correlated through a Gaussian copula."""
+    """Add a field of Gumbel errors to some classes' potentials, correlated through a Gaussian copula.
+
+    `classes` gives each one's legend position, by which it has the same errors in every scenario.
+    """
     district = max(_WIDE * present.size**0.5, 2 * width)
     bands = in_bands(stretches, present.shape[1], 1)
 
     def add(use: int) -> None:
-        near = _Noise((seed, 0, use), present.shape, width, 1 - _WIDE_SHARE, 1)
-        wide = _Noise((seed, 1, use), present.shape, district, _WIDE_SHARE, 2)
+        near = _Noise((seed, 0, classes[use]), present.shape, width, 1 - _WIDE_SHARE, 1)
+        wide = _Noise((seed, 1, classes[use]), present.shape, district, _WIDE_SHARE, 2)
         (ramps,) = as_ramps(((use, "gain", _GUMBEL),)).gains
         for band in bands:
             top = int(band[0, 0])
@@ -50,8 +54,8 @@ def add_errors(
                 total[top:], present[top:], own, field, ramps, float32(amplitude), float32(amplitude)
             )
 
-    with at_most(threads_for(stretches, len(uses))):
-        together(add, uses.tolist())
+    with at_most(threads_for(stretches, len(classes))):
+        together(add, classes)
 
 
 class _Noise:
@@ -100,10 +104,10 @@ def _normals() -> Integers:
 
 
 @kernel
-def _draw(normals: Integers, seed: int, field: int, use: int, white: Integers) -> None:
+def _draw(normals: Integers, seed: int, field: int, position: int, white: Integers) -> None:
     """Each strip of a row is a random part of one table, which is many times as fast as drawing."""
     for y in range(len(white)):
         for x in range(0, white.shape[1], STRIP):
-            strip, drawn = white[y, x : x + STRIP], normals[noise_offset(seed, field, use, y, x) :]
+            strip, drawn = white[y, x : x + STRIP], normals[noise_offset(seed, field, position, y, x) :]
             for i in range(len(strip)):
                 strip[i] = drawn[i]

@@ -82,7 +82,7 @@ class FittedPotentials(FusedPotentials):
         self._policy: object = None
         self._flows = np.zeros((2, len(legend.dynamic)))  # the gains and losses so far
         self._held: Integers | None = None
-        self._uses: Integers = np.arange(len(legend.dynamic))  # less those that no map shows
+        self._seen: dict[int, int] = {}  # the legend position of each dynamic class that the maps show
         self._scores: Floats | None = None  # its memory becomes the ranking's
 
     def inputs(self, step: Step) -> PotentialInputs:
@@ -137,6 +137,8 @@ class FittedPotentials(FusedPotentials):
         return np.array([np.bincount(zone, own, step.counts.shape[1]) for own in odds], float)
 
     def update(self, cells: Integers, old: LandUse, new: LandUse) -> None:
+        if not len(cells):
+            return
         if (self._use_of[new] == FIXED).any():  # a new feature acts on its surroundings at once
             landuse = self._reference.landuse.copy()
             landuse.put(cells, new)
@@ -156,7 +158,7 @@ class FittedPotentials(FusedPotentials):
         years, interval = year - self._start, self._fitted.interval
         scale = np.sqrt(years / interval * min(years / min(SHORTEST_INTERVAL, interval), 1))
         growth = 1.0 * (wanted - self._held[: len(wanted)])
-        uses = np.union1d(self._uses, np.append(np.flatnonzero(growth), len(wanted)))
+        uses = np.union1d(list(self._seen), np.append(np.flatnonzero(growth), len(wanted)))
         flows, aim = self._observed[np.ix_(uses, uses)] * scale, np.zeros(self._flows.shape)
         flows = expected_flows(flows, self._held[uses], growth[uses[uses < len(wanted)]])
         aim[:, uses] = flows.sum(axis=0), flows.sum(axis=1)
@@ -170,14 +172,15 @@ class FittedPotentials(FusedPotentials):
         """Work out the odds anew if the map is due for it, or a driver, plan or feature has come."""
         if self._held is None:
             self._held = step.counts[step.classes].sum(axis=1)
-            self._uses = np.flatnonzero(self._held + self._observed.sum(axis=0))
+            seen = np.flatnonzero(self._held + self._observed.sum(axis=0)).tolist()
+            self._seen = {use: int(step.classes[use]) for use in seen}
         self._move_on(step)
         self._plans = plans_in(self._project, step.year)
         if self._policy != (policy := (driver_epoch(self._project, step.year), self._plans)):
             self._policy = policy
             self._scored.append((self._reference, step.year))
             scores = self._log_odds(self._reference, step.year, step, ranked=True)
-            self._ranking = Ranking(scores, step.present, self._stretches, self._uses)
+            self._ranking = Ranking(scores, step.present, self._stretches, self._seen)
             moved = np.flatnonzero((step.landuse != self._reference.landuse) & step.free)
             uses = step.present.take(moved)
             self._ranking.change(moved, uses, uses, self._closed(moved, step.landuse.take(moved)))
@@ -189,7 +192,7 @@ class FittedPotentials(FusedPotentials):
         present = potentials_on(self._project, self._model, self._start, reference, year, scores)
         if ranked and self._amplitude:
             seed, width = int(stream(self._seed, "errors").integers(1 << 62)), self._fitted.patch_width
-            add_errors(scores, present, self._stretches, self._uses, seed, width, self._amplitude)
+            add_errors(scores, present, self._stretches, self._seen, seed, width, self._amplitude)
         if reference.year > self._start:
             cells = np.flatnonzero(
                 (reference.landuse != self._project.observed(self._start)) & (present != FIXED)
@@ -214,7 +217,7 @@ class FittedPotentials(FusedPotentials):
         first[~step.free] = FIXED
         odds, classes = self._mean_odds(step, first), len(step.classes)
         self._scores = self._policy = None  # the chances have taken the ranking's memory
-        absent = np.setdiff1d(np.flatnonzero(~step.counts[step.classes].any(axis=1)), self._uses)
+        absent = np.setdiff1d(np.flatnonzero(~step.counts[step.classes].any(axis=1)), list(self._seen))
         odds[:, absent] = 0
         by_zone = np.append(regional, np.zeros(classes - len(regional), bool))
         group = np.arange(classes) + classes * np.arange(step.counts.shape[1])[:, None] * by_zone

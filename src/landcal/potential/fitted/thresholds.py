@@ -1,5 +1,7 @@
 """Log odds as whole numbers, and the prices and inertia at which each class gains and loses so much."""
 
+import math
+from collections.abc import Mapping
 from functools import cache
 
 import numpy as np
@@ -9,12 +11,14 @@ from landcal.potential.kernel import BARRED, FIXED, noise_offset, uniforms
 from landcal.potential.lanes import LANES, clipped, every, load, prefetch, rint, store, where
 from landcal.potential.stretches import on_stretches
 from landcal.study.arrays import Floats, Integers, LandUse, Mask, int64, uint64
+from landcal.workers import at_most
 
 BINS_A_UNIT, _STEPS_A_BIN = 64, 1024
 STEP = 1 / (BINS_A_UNIT * _STEPS_A_BIN)  # of log odds
 LOWEST, HIGHEST = -40, 24  # log odds outside these count as equal
 _BINS = (HIGHEST - LOWEST) * BINS_A_UNIT
 _FIRST = LOWEST * BINS_A_UNIT * _STEPS_A_BIN
+_BINS_AT_ONCE = 8 << 20  # each thread counts in a histogram of its own
 _LAST_TO_CHANGE = round((LOWEST + 1) / STEP)
 
 
@@ -25,24 +29,29 @@ class Ranking:
         steps: (rows, dynamic classes, columns) log odds against staying.
     """
 
-    def __init__(self, scores: Floats, present: LandUse, stretches: Integers, uses: Integers) -> None:
+    def __init__(
+        self, scores: Floats, present: LandUse, stretches: Integers, classes: Mapping[int, int]
+    ) -> None:
         """Takes over the memory of the log odds against staying, and spreads each evenly over its bin.
 
         Then the counts above any threshold are known, however many cells had the same score.
-        Only the dynamic classes in `uses` are counted. Any other comes after all of them, in every cell.
+        Only the dynamic `classes` are counted; any other comes after all of them, in every cell. Their legend
+        positions decide how ties fall, so that this is the same in every scenario.
         """
+        uses, positions = np.array(list(classes), int), np.zeros(scores.shape[1], int)
+        positions[uses], shape = list(classes.values()), (len(uses) + 1, len(uses) + 1, _BINS)
         self.steps, self._uses = scores.view(np.int32), uses
-        self._place = np.full(
-            FIXED + 1, len(uses), np.int32
-        )  # a last row and column take what is not counted
+        # A last row and column of the histogram take what is not counted.
+        self._place = np.full(FIXED + 1, len(uses), np.int32)
         self._place[uses] = np.arange(len(uses))
 
         def spread(some: Integers) -> Integers:
-            counts = np.zeros((len(uses) + 1, len(uses) + 1, _BINS), np.int32)
-            _spread(scores, self.steps, present, some, _places_in_a_bin(), self._place, counts)
+            counts = np.zeros(shape, np.int32)
+            _spread(scores, self.steps, present, some, _places_in_a_bin(), positions, self._place, counts)
             return counts
 
-        self._counts, *others = on_stretches(spread, stretches, len(uses))
+        with at_most(1 + _BINS_AT_ONCE // math.prod(shape)):
+            self._counts, *others = on_stretches(spread, stretches, len(uses))
         for counts in others:
             self._counts += counts
         self._above = np.zeros((len(uses), len(uses), _BINS + 1), np.int32)
@@ -76,6 +85,7 @@ def _spread(
     present: LandUse,
     stretches: Integers,
     drawn: Floats,
+    positions: Integers,
     place: Integers,
     counts: Integers,
 ) -> None:
@@ -89,7 +99,10 @@ def _spread(
         for use in range(uses):
             for x in range(x0, x1, LANES):
                 at, held = (y * uses + use) * columns + x, load(present, y * columns + x, False)
-                score, within = load(scores, at, False), load(drawn, noise_offset(0, 0, use, y, x), True)
+                score, within = (
+                    load(scores, at, False),
+                    load(drawn, noise_offset(0, 0, positions[use], y, x), True),
+                )
                 own = rint(
                     clipped((score - every(LOWEST)) * every(BINS_A_UNIT) - every(0.5), zero, every(_BINS - 1))
                 )
