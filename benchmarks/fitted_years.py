@@ -53,7 +53,7 @@ def main():
     parser.add_argument(
         "--unit", metavar="COMMAND", help="prints a unit's seconds, before any other decimals"
     )
-    options = parser.parse_args()
+    options = parser.parse_intermixed_args()
     paths = [options.cases / name / "project.toml" for name in options.names]
     paths = paths or [path for path in sorted(options.cases.glob("*/project.toml")) if is_plain(path)]
     if not paths or not all(path.exists() for path in paths):

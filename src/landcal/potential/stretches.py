@@ -16,7 +16,7 @@ from landcal.workers import thread_count, together
 
 Result = TypeVar("Result")
 _BAND = 600_000  # cells
-_WORTH_A_THREAD = 500_000  # cells times classes
+_WORTH_A_THREAD = 300_000  # cells times classes
 
 
 def stretches_over(cells: Mask) -> Integers:

@@ -93,7 +93,9 @@ class Run:
         return cells
 
     def _convert(self, cells: Integers, uses: LandUse, new: LandUse) -> None:
-        old = _write(self.landuse, self.present, self.zone, self._counts, cells, uses, new)
+        old = _write(
+            self.landuse.ravel(), self.present.ravel(), self.zone.ravel(), self._counts, cells, uses, new
+        )
         self.potentials.update(cells, old, new)
 
     def _check_capacity(self, demand: Demand) -> None:
@@ -139,10 +141,10 @@ def _write(
     uses: LandUse,
     new: LandUse,
 ) -> LandUse:
-    """Returns the cells' old classes."""
+    """On flat maps. Returns the cells' old classes."""
     old = np.empty(len(cells), np.uint8)
     for i in range(len(cells)):
-        at = cells[i] // landuse.shape[1], cells[i] % landuse.shape[1]
+        at = np.uint64(cells[i])
         old[i], landuse[at], use[at] = landuse[at], new[i], uses[i]
         if zone[at] != OUTSIDE:
             counts[old[i], zone[at]] -= 1

@@ -14,6 +14,7 @@ from landcal.potential.interface import PotentialModel, Potentials
 from landcal.study.model import Curve, Model, SiteEffect
 from landcal.study.project import Project
 
+_REMEMBERED = 5  # intervals
 _RANGES = {"unit": (1e-12, inf), "interval": (1, 1000), "refresh": (1, 1000), "patch_width": (0, 100)}
 
 
@@ -80,8 +81,8 @@ class FittedPotentialModel(PotentialModel):
         return frozenset(target for _, target, _ in self.transitions)
 
     def memory_left(self, years: int) -> float:
-        """The share of memory that still acts so far into a run."""
-        return float(0.5 ** (years / self.interval))
+        """The share of memory that still acts so far into a run. What is too faint to matter costs no time."""
+        return float(0.5 ** (years / self.interval)) if years <= _REMEMBERED * self.interval else 0.0
 
     def without(self, on: str, of: str) -> Self:
         """With nothing left that involves a pair of classes, or a class and a driver."""

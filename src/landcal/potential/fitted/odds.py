@@ -79,7 +79,9 @@ def potentials_on(
         for kind in ("memory", "surroundings", "driver")
     )
     present, fading = uses_on(project, reference.landuse, start), fitted.memory_left(reference.year - start)
-    if total.nbytes > _BYTES_SHARED:
+    if not fading:
+        _set_to(total, stretches, total, 0)
+    elif total.nbytes > _BYTES_SHARED:
         _set_to(total, stretches, total, 0)
         _add_on_first_map(total, project, memory, start, fading)
     elif reference.landuse is project.observed(start):

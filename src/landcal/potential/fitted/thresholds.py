@@ -157,9 +157,21 @@ def _count_above(counts: Integers, above: Integers) -> None:
     for source in range(len(above)):
         for target in range(len(above)):
             own, out, total = counts[source, target], above[source, target], 0
-            for at in range(_BINS if source != target else 0):
-                total += own[uint64(_BINS - 1 - at)]
-                out[uint64(_BINS - 1 - at)] = total
+            for end in range(_BINS if source != target else 0, 0, -BINS_A_UNIT):
+                total = _count_unit(own[end - BINS_A_UNIT : end], out[end - BINS_A_UNIT : end], total)
+
+
+@leaf
+def _count_unit(counts: Integers, above: Integers, total: int) -> int:
+    """Most units of log odds hold no cells, which vector code finds at once."""
+    held = np.int32(0)
+    for at in range(BINS_A_UNIT):
+        held |= counts[at]
+        above[at] = total
+    for at in range(BINS_A_UNIT if held else 0):
+        total += counts[uint64(BINS_A_UNIT - 1 - at)]
+        above[uint64(BINS_A_UNIT - 1 - at)] = total
+    return total
 
 
 @leaf
