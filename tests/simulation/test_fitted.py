@@ -11,7 +11,7 @@ from landcal.potential import stretches
 from landcal.potential.fitted import odds
 from landcal.simulation.forecast import most_likely
 from landcal.simulation.run import Run
-from landcal.study.layers import ALWAYS, Driver, Placement, Plan
+from landcal.study.layers import ALWAYS, Driver, Placement, Plan, Regions
 from landcal.study.model import Access
 
 HOUSING = LEGEND.codes[1]
@@ -227,3 +227,11 @@ def test_scenarios_share_their_draws_whichever_absent_classes_they_bring_in(proj
         landcal.simulate(own, 2008, 2020, model=model, most_likely=likely) for own in (base, *alike)
     )
     assert all(first.equals(other) for other in others)
+
+
+def test_a_zones_sum_is_that_of_its_log_odds_from_a_floor(project, model):
+    regions = Regions(("west", "east"), np.ones(2), np.ones((2, 2)), (~WEST).astype(np.int16))
+    run = Run(replace(project, regions=regions), model, 2008, 0)
+    step, odds = run.view(), np.maximum(run.next_potentials()[:3], -10) + 10
+    expected = [odds[:, step.free & (step.zone == zone)].sum(axis=1) for zone in range(3)]
+    np.testing.assert_allclose(run.potentials.zone_sums(step).T, expected, rtol=1e-4)

@@ -6,7 +6,6 @@ from itertools import chain
 
 import numpy as np
 
-from landcal.jit import kernel
 from landcal.potential.interface import (
     POLICY,
     FusedPotentials,
@@ -18,11 +17,11 @@ from landcal.potential.interface import (
 )
 from landcal.potential.kernel import (
     BARRED,
-    FIXED,
     PotentialInputs,
     largest_noise,
     noise_table,
     resolution,
+    sum_by_zone,
 )
 from landcal.potential.neighbourhood import Neighbourhood, rings, rule_weights
 from landcal.potential.sites import largest_site_effect, site_effects
@@ -189,17 +188,6 @@ class ClassicPotentials(FusedPotentials):
         """Of the neighbourhood and site effect alone, since the regions weigh the multipliers themselves."""
         inputs, functions = self.inputs(step), self._dynamics.functions
         sums = np.zeros((functions, step.counts.shape[1]), np.int64)
-        _sum_effect(inputs.effect, inputs.margin, step.present, step.stretches, sums)
+        sum_by_zone(inputs.effect, inputs.margin, step.present, step.stretches, 2 * BARRED, sums)
         barred = self._dynamics.forbidden[:functions, step.classes] @ step.counts[step.classes]
         return np.asarray((sums - BARRED * barred) * self.resolution)
-
-
-@kernel
-def _sum_effect(padded: Integers, margin: int, use: Integers, stretches: Integers, sums: Integers) -> None:
-    for i in range(len(stretches)):
-        y, x0, x1, zone = stretches[i, 0], stretches[i, 1], stretches[i, 2], stretches[i, 3]
-        for on in range(len(sums)):
-            effect, present, total = padded[y + margin, on, x0 + margin :], use[y, x0:x1], 0
-            for x in range(len(present)):
-                total += effect[x] * (present[x] != FIXED)
-            sums[on, zone] += total

@@ -192,3 +192,17 @@ def _fill(inputs: PotentialInputs, firsts: Integers, length: int, step: float, o
             for x in range(count):
                 part[x] = table[use, x] * step
         done += count
+
+
+@kernel
+def sum_by_zone(
+    effect: Integers, margin: int, use: Integers, stretches: Integers, least: int, sums: Integers
+) -> None:
+    """Add to (uses, zones) sums the effect in the cells that can change, each at `least` so much."""
+    for i in range(len(stretches)):
+        y, x0, x1, zone = stretches[i, 0], stretches[i, 1], stretches[i, 2], stretches[i, 3]
+        for on in range(len(sums)):
+            own, present, total = effect[y + margin, on, x0 + margin :], use[y, x0:x1], 0
+            for x in range(len(present)):
+                total += max(own[x], least) * (present[x] != FIXED)
+            sums[on, zone] += total

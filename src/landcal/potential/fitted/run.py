@@ -15,14 +15,13 @@ from landcal.potential.fitted.odds import (
     Reference,
     add_factors,
     against_staying,
-    at_cells,
     no_potentials,
     odds_factors,
     potentials_on,
 )
 from landcal.potential.fitted.thresholds import STEP, Ranking
 from landcal.potential.interface import POLICY, FusedPotentials, Part, Step, rule_parts
-from landcal.potential.kernel import FIXED, PotentialInputs
+from landcal.potential.kernel import FIXED, PotentialInputs, sum_by_zone
 from landcal.potential.suitability import driver_epoch, plans_in, zoned_out
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
 from landcal.study.legend import Legend
@@ -131,10 +130,9 @@ class FittedPotentials(FusedPotentials):
 
     def zone_sums(self, step: Step) -> Floats:
         """Of the log odds, each at least -10, so that a few hopeless cells do not decide a region's mean."""
-        cells, functions = np.flatnonzero(step.free), len(self._project.legend.functions)
-        steps = at_cells(self._renewed(step).steps, cells)[:functions]
-        zone, odds = step.zone.take(cells), (np.maximum(own * STEP, -10) + 10 for own in steps)
-        return np.array([np.bincount(zone, own, step.counts.shape[1]) for own in odds], float)
+        sums = np.zeros((len(self._project.legend.functions), step.counts.shape[1]), np.int64)
+        sum_by_zone(self._renewed(step).steps, 0, step.present, step.stretches, round(-10 / STEP), sums)
+        return np.asarray(sums * STEP + 10 * step.counts[step.classes].sum(axis=0))
 
     def update(self, cells: Integers, old: LandUse, new: LandUse) -> None:
         if not len(cells):
