@@ -11,7 +11,7 @@ from worlds import LEGEND, bare, patchwork
 
 from landcal.calibration.likelihood.bases import GENERAL
 from landcal.potential import stretches
-from landcal.potential.fitted import odds
+from landcal.potential.fitted import amount, odds
 from landcal.potential.fitted.effects import add_effects
 from landcal.potential.fitted.errors import add_errors
 from landcal.potential.fitted.geometry import REACH, distance_to
@@ -151,3 +151,18 @@ def test_bands_of_rows_give_the_odds_of_the_whole_map(monkeypatch):
         found.append((len(list(each.bands())), odds.at_cells(total, np.flatnonzero(first < 4))))
     assert [count for count, _ in found] == [1, 5]
     np.testing.assert_array_equal(found[0][1], found[1][1])
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_chances_reach_their_totals_though_the_sampled_rows_mislead(seed, monkeypatch):
+    monkeypatch.setattr(amount, "_SAMPLE", 500)
+    rng, present = np.random.default_rng(seed), patchwork(seed, (90, 70)) % 4
+    held = present[:, None] == np.arange(4)[:, None]
+    given = np.exp(rng.normal(0, 4, (90, 4, 1)) + rng.normal(-5, 2, held.shape))
+    given = np.where(held, 1, given).astype(np.float32)
+    rows = np.pad(whole_rows(present.shape), ((0, 0), (0, 1)))
+    flows = np.array([[0.0, 20, 100, 10], [80, 0, 30, 5], [10, 5, 0, 5], [60, 10, 20, 0]])
+    gains, losses = flows.sum(axis=0), flows.sum(axis=1)
+    amount.to_chances(amount.Cells(given, present, rows), np.arange(4)[None], gains, losses)
+    found = (given * ~held).sum(axis=(0, 2)), ((1 - given) * held).sum(axis=(0, 2))
+    np.testing.assert_allclose(found, [gains, losses], rtol=0.01, atol=1)

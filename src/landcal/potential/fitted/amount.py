@@ -10,6 +10,7 @@ from landcal.potential.lanes import LANES, clipped, every, load, store, where
 from landcal.study.arrays import Floats, Integers, LandUse
 
 _SAMPLE = 40_000  # cells on which the factors of a large map are found first
+_MOST_ROUNDS = 50
 _MOST_FACTOR = 1e20  # times the greatest odds and summed over the classes, still a 32-bit number
 
 
@@ -72,14 +73,18 @@ def to_chances(cells: Cells, group: Integers, gains: Floats, losses: Floats) -> 
     factors, wanted = np.ones((2, len(gains))), np.array([gains, losses], float)
     size = int((cells.stretches[:, 2] - cells.stretches[:, 1]).sum())
     step = 1 + 2 * (size // (2 * _SAMPLE))
-    _balance(cells._replace(stretches=cells.stretches[::step].copy()), group, wanted / step, factors, 20)
-    _balance(cells, group, wanted, factors, 3 if len(gains) == group.shape[1] else 12)
+    if step > 1:
+        _balance(cells._replace(stretches=cells.stretches[::step].copy()), group, wanted / step, factors, 10)
+    _balance(cells, group, wanted, factors, _MOST_ROUNDS)
     _sum_chances(cells, group, factors, np.zeros(factors.shape), True)
 
 
 def _balance(cells: Cells, group: Integers, wanted: Floats, factors: Floats, rounds: int) -> None:
+    """Fit the losses and the gains in turn, until all are within a cell and a small share of the aim."""
     for side in (1, 0) * rounds:
         _sum_chances(cells, group, factors, found := np.zeros(factors.shape), False)
+        if ((abs(found - wanted) <= 1 + 0.005 * wanted) | (found == 0)).all():
+            return
         ratio = np.divide(wanted[side], found[side], out=np.ones(factors.shape[1]), where=found[side] > 0)
         factors[side] = (factors[side] * ratio.clip(1e-3, 1e3)).clip(1 / _MOST_FACTOR, _MOST_FACTOR)
 

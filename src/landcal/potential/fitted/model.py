@@ -81,7 +81,7 @@ class FittedPotentialModel(PotentialModel):
         return frozenset(target for _, target, _ in self.transitions)
 
     def memory_left(self, years: int) -> float:
-        """The share of memory that still acts so far into a run. What is too faint to matter costs no time."""
+        """The share of memory that still acts so far into a run. The last traces are not worth their time."""
         return float(0.5 ** (years / self.interval)) if years <= _REMEMBERED * self.interval else 0.0
 
     def without(self, on: str, of: str) -> Self:
