@@ -1,4 +1,4 @@
-"""The automaton and the fuzzy measures on one thread, beside the SciPy baseline."""
+"""The automaton and the fuzzy measures on one thread unless noted, beside the SciPy baseline."""
 
 import cProfile
 import pstats
@@ -71,7 +71,7 @@ def kinds(setup):
             (seconds,) = best(partial(landcal.simulate, project, START, END, model=model))
             work = f"10 steps, {model.allocation}"
             yield {"input": name, "work": work, "seconds": seconds, "ns a cell-year": 1e9 * seconds / cells}
-        yield from _measures(name, setup, project.map(START), project.map(END))
+        yield from _measures(name, setup, *(project.map(year).to_numpy() for year in (START, END)))
 
 
 def _workloads(setup):
@@ -91,17 +91,17 @@ def _allocations(project):
 
 
 def _measures(name, setup, a, b):
-    valid = np.asarray(a) != 255
+    valid = a != 255
     simulated = np.where(np.roll(a != b, 3) & valid & np.roll(valid, 3), np.roll(b, 3), a)
     for radius in (4, np.inf):
         value = landcal.fuzzy_kappa(a, b, radius=radius).value
         np.testing.assert_allclose(baseline.fuzzy_kappa(a, b, valid, 2, radius), value, atol=1e-6)
         work, plain = f"Fuzzy Kappa, radius {radius}", partial(landcal.fuzzy_kappa, a, b, radius=radius)
         rivals = {
-            label: partial(rival.fuzzy_kappa, np.asarray(a), np.asarray(b), valid, 2, radius)
+            label: partial(rival.fuzzy_kappa, a, b, valid, 2, radius)
             for label, rival in _rivals(setup).items()
         }
-        yield from _beside(name, {work: plain}, rivals)
+        yield from _beside(name, {work: plain, f"{work}, 2 threads": partial(on_threads, 2, plain)}, rivals)
         of_change = partial(landcal.fuzzy_kappa_simulation, a, b, simulated, radius=radius)
         yield from _beside(name, {f"Fuzzy Kappa Simulation, radius {radius}": of_change}, {})
 
