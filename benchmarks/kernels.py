@@ -93,16 +93,17 @@ def _allocations(project):
 def _measures(name, setup, a, b):
     valid = a != 255
     simulated = np.where(np.roll(a != b, 3) & valid & np.roll(valid, 3), np.roll(b, 3), a)
+    mask = None if valid.all() else valid
     for radius in (4, np.inf):
-        value = landcal.fuzzy_kappa(a, b, radius=radius).value
+        value = landcal.fuzzy_kappa(a, b, mask, radius=radius).value
         np.testing.assert_allclose(baseline.fuzzy_kappa(a, b, valid, 2, radius), value, atol=1e-6)
-        work, plain = f"Fuzzy Kappa, radius {radius}", partial(landcal.fuzzy_kappa, a, b, radius=radius)
+        work, plain = f"Fuzzy Kappa, radius {radius}", partial(landcal.fuzzy_kappa, a, b, mask, radius=radius)
         rivals = {
             label: partial(rival.fuzzy_kappa, a, b, valid, 2, radius)
             for label, rival in _rivals(setup).items()
         }
         yield from _beside(name, {work: plain, f"{work}, 2 threads": partial(on_threads, 2, plain)}, rivals)
-        of_change = partial(landcal.fuzzy_kappa_simulation, a, b, simulated, radius=radius)
+        of_change = partial(landcal.fuzzy_kappa_simulation, a, b, simulated, mask, radius=radius)
         yield from _beside(name, {f"Fuzzy Kappa Simulation, radius {radius}": of_change}, {})
 
 

@@ -15,7 +15,7 @@ from landcal.metrics.contingency import ContingencyTables
 from landcal.metrics.fuzzy_near import CELLS_WORTH_A_THREAD, Levels
 from landcal.metrics.padded import NONE, ONE, WORD, PaddedGrid, first, holding, lowest
 from landcal.study.arrays import Array, LandUse
-from landcal.workers import at_most, on_threads, thread_count
+from landcal.workers import at_most, thread_count, together
 
 _NEVER = 1 << 30  # a row beyond every map
 
@@ -70,7 +70,7 @@ class FarCounter:
             ]
             # A cell costs ten times as much here as within a short radius.
             with at_most(1 if 10 * places.size < CELLS_WORTH_A_THREAD else thread_count()):
-                (one, level), (two, also) = on_threads(lambda side: self._side(*side), sides)
+                (one, level), (two, also) = together(lambda side: self._side(*side), sides)
             pairs = np.einsum("jil,ijl,l->ij", one, two, self.levels.steps)
             expected[np.ix_(in_actual, in_simulated)] += pairs / places.size
             near = np.flatnonzero(np.maximum(level, also, out=level) < self.levels.steps.size)

@@ -21,7 +21,7 @@ from landcal.jit import leaf
 from landcal.metrics.contingency import ContingencyTables
 from landcal.metrics.padded import EVERY, MARGIN, NONE, ONE, WORD, PaddedGrid, count, first, holding, matching
 from landcal.study.arrays import NODATA, Array, Floats, LandUse
-from landcal.workers import on_threads, thread_count
+from landcal.workers import thread_count, together
 
 HALVINGS = 40  # a membership below 2^-40, about 1e-12, is taken as 0
 MOST_COUNTS = 2**27  # pairs of classes times levels
@@ -142,7 +142,7 @@ class NearCounter:
             )
             return counts, joint
 
-        counts, joint = (reduce(iadd, own) for own in zip(*on_threads(count_band, range(bands)), strict=True))
+        counts, joint = (reduce(iadd, own) for own in zip(*together(count_band, range(bands)), strict=True))
         if known is None:
             known = self._actual_counts = counts[0]
         was, became, made = np.nonzero(present[0, :, :, None] & present[1, :, None, :])
