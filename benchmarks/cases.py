@@ -114,7 +114,8 @@ def country(regions, sectors, years=15):
         0, 0.005, (sectors, years, regions**2)
     )
     values = rng.lognormal(10, 0.7, (sectors, 1, regions**2)) * np.exp(rates.cumsum(axis=1))
-    labels = [[f"sector {number}" for number in range(sectors)], range(START, START + years), squares.ids]
+    names = ["population", *(f"jobs {number}" for number in range(1, sectors))]
+    labels = [names, range(START, START + years), squares.ids]
     index = pd.MultiIndex.from_product(labels, names=["sector", "year", "region"])
     activities = pd.DataFrame({"value": values.ravel()}, index).reset_index()
     periods = {"calibration": (START, END), "validation": (END, START + years - 1)}
