@@ -87,7 +87,9 @@ def commands(setup):
             for command in ("check", "validate", "sensitivity"):
                 model = [] if command == "check" else ["--out", out / name]
                 yield _command(f"{command} {name}", [command, path, *model])
-            yield _command(f"compare {name}", ["compare", *sorted((out / name / "maps").glob("*_[12]*.tif"))])
+            yield _command(
+                f"compare {name}", ["compare", *sorted((out / name / "maps").glob("[cv]*_[12]*.tif"))]
+            )
 
 
 def _command(name, words, **options):

@@ -59,3 +59,7 @@ def test_baseline_gives_the_same_fuzzy_kappa(benchmark_module, project, radius):
     a, b = project.map(2000), project.map(2010)
     found = benchmark_module("baseline").fuzzy_kappa(a.values, b.values, a.values != 255, 2, radius)
     assert found == pytest.approx(landcal.fuzzy_kappa(a, b, radius=radius).value, abs=1e-9)
+
+
+def test_the_generated_country_can_be_calibrated(benchmark_module):
+    assert len(landcal.calibrate(benchmark_module("cases").country(3, 2)).regional.sectors) == 2
