@@ -1,9 +1,11 @@
 """The command line: arguments and terminal output round `landcal.workflow`."""
 
 import atexit
+import ctypes
 import gc
 import io
 import os
+import platform
 import sys
 from typing import Annotated
 
@@ -52,6 +54,7 @@ def main() -> None:
     # the way out, would take a quarter of a short command's time.
     gc.set_threshold(100_000)
     atexit.register(gc.freeze)
+    _return_freed_maps()
     try:
         app(prog_name="landcal")
     except InputError as error:
@@ -63,6 +66,14 @@ def main() -> None:
         )
     except MemoryError:
         _fail("The memory ran out. Close other programs, use fewer --threads, or use coarser maps.")
+
+
+def _return_freed_maps() -> None:
+    """glibc would keep freed arrays of up to 32 MB for each thread, a quarter of a large study's peak."""
+    if platform.libc_ver()[0] == "glibc":
+        trim_threshold, mmap_threshold, mallopt = -1, -3, ctypes.CDLL(None).mallopt
+        mallopt(mmap_threshold, 8 << 20)
+        mallopt(trim_threshold, 32 << 20)
 
 
 def _fail(message: str) -> None:
