@@ -20,7 +20,8 @@ LEAP = 2.9  # cells; further than this from a class, a cell has none of it withi
 # Its width as a share of the map's side, and its share of the variance, set how wide a zone's interval is.
 _WIDE, _WIDE_SHARE = 1 / 12, 0.2
 _STEPS = 29  # of white noise in a standard deviation, so that a byte holds it
-# Straight lines through these standard normal values keep within 0.05 of the Gumbel value of equal rank.
+# Straight lines through these standard normal values keep within 0.06 of the Gumbel value of equal rank, up
+# to four standard deviations.
 _NORMAL = (-6, -3.6, -2.2, -1.1, -0.2, 0.6, 1.3, 2, 2.7, 3.4, 4.1, 5, 6)
 _GUMBEL = Curve(_NORMAL, (-np.log(-special.log_ndtr(_NORMAL))).tolist())
 
