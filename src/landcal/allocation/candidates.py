@@ -16,7 +16,7 @@ import numpy as np
 from landcal.jit import kernel, leaf
 from landcal.potential.kernel import FIXED, STRIP, PotentialInputs, potentials
 from landcal.potential.lanes import LANES, every, first_set, load, where
-from landcal.potential.stretches import threads_for
+from landcal.potential.stretches import cells_in, threads_for
 from landcal.study.arrays import Floats, Integers, float32, int64, uint64
 from landcal.workers import together
 
@@ -247,7 +247,7 @@ def shortlist(
 
 def all_within(inputs: PotentialInputs, stretches: Integers, prices: ShadowPrices) -> Candidates:
     """The cells within the limits, however many."""
-    cells = int((stretches[:, 2] - stretches[:, 1]).sum())
+    cells = cells_in(stretches)
     return _sift(inputs, stretches, prices, np.full(prices.limit.shape, cells), cells)[0]
 
 

@@ -32,6 +32,7 @@ from landcal.errors import InputError
 from landcal.jit import kernel
 from landcal.potential.interface import Potentials, Step
 from landcal.potential.kernel import PotentialInputs
+from landcal.potential.stretches import cells_in
 from landcal.study.arrays import Floats, Integers, LandUse, Mask
 from landcal.study.model import Allocation
 
@@ -95,7 +96,7 @@ class _Solver:
     def _relisted(self, inputs: PotentialInputs, stretches: Integers, zones: Mask) -> Candidates:
         """A few small zones are listed whole, which costs less than to fail in them again."""
         quota = self._sizes.quota
-        if zones.all() or (stretches[:, 2] - stretches[:, 1]).sum() > 2 * quota.sum():
+        if zones.all() or cells_in(stretches) > 2 * quota.sum():
             return shortlist(inputs, stretches, self.prices, quota)
         self.prices.limit[:, self.groups.within(zones)] = np.inf
         self._whole.append(all_within(inputs, stretches, self.prices))

@@ -161,10 +161,7 @@ class ClassicPotentials(FusedPotentials):
 
     def parts(self, model: Model, step: Step, cells: Integers) -> Iterator[Part]:
         """The multipliers' part is what they make of the sum of the others."""
-        project, used = (
-            step.project,
-            self.values_at(step, cells),
-        )
+        project, used = step.project, self.values_at(step, cells)
         rules, total = complete_rules(model, project.legend), np.zeros(used.shape)
         sites = (
             Part(

@@ -55,7 +55,7 @@ def in_bands(stretches: Integers, columns: int, least_rows: int) -> list[Integer
     if not len(stretches):
         return []
     rows = int(stretches[-1, 0] - stretches[0, 0]) + 1
-    count = 1 + max(_cells(stretches), rows * columns // 4) // _BAND
+    count = 1 + max(cells_in(stretches), rows * columns // 4) // _BAND
     return np.array_split(stretches, min(count, 1 + rows // least_rows, len(stretches)))
 
 
@@ -64,13 +64,13 @@ def from_row(stretches: Integers, top: int) -> Integers:
     return stretches - np.array([top, 0, 0], np.int32)
 
 
-def _cells(stretches: Integers) -> int:
+def cells_in(stretches: Integers) -> int:
     return int((stretches[:, 2] - stretches[:, 1]).sum())
 
 
 def threads_for(stretches: Integers, classes: int) -> int:
     """As many as a pass over some classes' potentials keeps busy."""
-    cells = _cells(stretches) if thread_count() > 1 else 0
+    cells = cells_in(stretches) if thread_count() > 1 else 0
     return max(min(thread_count(), cells * classes // _WORTH_A_THREAD), 1)
 
 

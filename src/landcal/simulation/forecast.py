@@ -13,7 +13,7 @@ from landcal.simulation.coupling import Coupling, is_coupled
 from landcal.simulation.demand import Demand, demand_given, in_range, yearly_demand
 from landcal.simulation.run import Run
 from landcal.study.arrays import Floats, LandUse
-from landcal.study.limits import require_memory
+from landcal.study.limits import SMALL_RUN, require_memory
 from landcal.study.model import Model
 from landcal.study.project import Project
 from landcal.study.seeds import stream
@@ -21,8 +21,6 @@ from landcal.study.years import check_years
 
 if TYPE_CHECKING:
     import xarray as xr
-
-_SMALL_STACK = 16 << 20  # bytes; asking for the free memory would be a large part of so short a run
 
 
 @dataclass(frozen=True)
@@ -127,7 +125,7 @@ def simulate(
     )
     check_years(start, end)
     shape = end - start + 1, *project.grid.shape
-    if (size := math.prod(shape) * legend.code_table.itemsize) > _SMALL_STACK:
+    if (size := math.prod(shape) * legend.code_table.itemsize) > SMALL_RUN:
         require_memory(size, f"A stack of {shape[0]} yearly maps")
     maps = np.empty(shape, legend.code_table.dtype)
     maps[0] = legend.decode(next(states).landuse)

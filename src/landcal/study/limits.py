@@ -13,6 +13,7 @@ REGIONS = 5000
 REGIONS_WITH_ACTIVITIES = 2000  # the regional model grows with the square of their number
 LAST_YEAR = 9999
 SPAN = 1000  # years in one period
+SMALL_RUN = 16 << 20  # bytes; asking for the free memory would be a large part of so short a run
 WORKING_MEMORY = 250_000_000  # on a map of any size: libraries still to load, kernels, caches and samples
 
 

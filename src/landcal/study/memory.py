@@ -3,12 +3,10 @@
 import math
 from contextlib import AbstractContextManager
 
-from landcal.study.limits import WORKING_MEMORY, free_memory, require_room, run_bytes, study_bytes
+from landcal.study.limits import SMALL_RUN, WORKING_MEMORY, free_memory, require_room, run_bytes, study_bytes
 from landcal.study.occurrence import unreachable
 from landcal.study.project import Project
 from landcal.workers import at_most
-
-_SMALL_RUN = 32 << 20  # bytes; asking for the free memory would be a large part of so short a run
 
 
 def require_room_for_study(project: Project, *, fitted: bool) -> None:
@@ -18,7 +16,7 @@ def require_room_for_study(project: Project, *, fitted: bool) -> None:
 
 
 def require_room_for_run(project: Project, *, fitted: bool) -> None:
-    if math.prod(project.grid.shape) * run_bytes(len(project.legend.dynamic)) > _SMALL_RUN:
+    if math.prod(project.grid.shape) * run_bytes(len(project.legend.dynamic)) > SMALL_RUN:
         require_room("A run", project.grid.shape, run_bytes(_classes_held(project, fitted)))
 
 

@@ -100,9 +100,8 @@ class Logit:
     def at(self, coefficients: Floats) -> tuple[float, list[RowFit]]:
         """The loss, and how each group fares."""
         fitted = together(lambda rows: rows.at(coefficients), self.groups)
-        return 0.5 * float(coefficients @ (coefficients / self.variance)) + sum(
-            own.loss for own in fitted
-        ), fitted
+        penalty = 0.5 * float(coefficients @ (coefficients / self.variance))
+        return penalty + sum(own.loss for own in fitted), fitted
 
     def derivatives(self, coefficients: Floats, fitted: Sequence[RowFit]) -> tuple[Floats, Floats]:
         """The loss's gradient and curvature."""

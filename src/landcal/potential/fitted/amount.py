@@ -7,6 +7,7 @@ import numpy as np
 from landcal.jit import kernel, leaf
 from landcal.potential.kernel import FIXED
 from landcal.potential.lanes import LANES, clipped, every, load, store, where
+from landcal.potential.stretches import cells_in
 from landcal.study.arrays import Floats, Integers, LandUse
 
 _SAMPLE = 40_000  # cells on which the factors of a large map are found first
@@ -71,8 +72,7 @@ def to_chances(cells: Cells, group: Integers, gains: Floats, losses: Floats) -> 
     odds of its gains and one on those of its losses, which iterative proportional fitting finds.
     """
     factors, wanted = np.ones((2, len(gains))), np.array([gains, losses], float)
-    size = int((cells.stretches[:, 2] - cells.stretches[:, 1]).sum())
-    step = 1 + 2 * (size // (2 * _SAMPLE))
+    step = 1 + 2 * (cells_in(cells.stretches) // (2 * _SAMPLE))
     if step > 1:
         _balance(cells._replace(stretches=cells.stretches[::step].copy()), group, wanted / step, factors, 10)
     _balance(cells, group, wanted, factors, _MOST_ROUNDS)
