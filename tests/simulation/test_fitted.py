@@ -235,3 +235,17 @@ def test_a_zones_sum_is_that_of_its_log_odds_from_a_floor(project, model):
     step, odds = run.view(), np.maximum(run.next_potentials()[:3], -10) + 10
     expected = [odds[:, step.free & (step.zone == zone)].sum(axis=1) for zone in range(3)]
     np.testing.assert_allclose(run.potentials.zone_sums(step).T, expected, rtol=1e-4)
+
+
+def test_explaining_leaves_a_potential_models_own_array_alone(project):
+    kept = np.random.default_rng(0).random((len(LEGEND.dynamic), *WEST.shape), np.float32)
+
+    class Constant(landcal.PotentialModel, landcal.Potentials):
+        def start(self, project, model, year, seed):
+            return self
+
+        def values(self, step):
+            return kept
+
+    shown = landcal.explain(project, landcal.Model(potential=Constant())).potential
+    assert shown.isnull().any() and not np.isnan(kept).any()

@@ -68,7 +68,9 @@ def explain(
     project, model, start, end = _forecast(project, model, scenario, end)
     likely, run = most_likely(project, model, start, end), Run(project, model.without_randomness(), start, 0)
     step, names = run.view(), project.legend.named(project.legend.dynamic)
-    cells, shown = _sample(step), run.next_potentials() if likely.chances is None else likely.chances
+    # A copy, since a potential model may give an array that it keeps.
+    shown = np.array(run.next_potentials(), np.float32) if likely.chances is None else likely.chances
+    cells = _sample(step)
     table = _importance(run, cells, project.legend.use_table[likely.landuse.take(cells)])
     for own in shown:
         own[~(step.free & np.isfinite(own))] = np.nan
