@@ -90,11 +90,8 @@ if hasattr(os, "register_at_fork"):
 
 
 def _alone(work: Callable[..., Result], *arguments: Any) -> Result:
-    token = _workers.set(_Workers(1))
-    try:
+    with parallel(threads=1):
         return work(*arguments)
-    finally:
-        _workers.reset(token)
 
 
 def _unless_cancelled(work: Callable[[Job], Result], job: Job) -> Result:

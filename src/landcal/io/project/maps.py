@@ -42,7 +42,7 @@ def with_maps(project: Project, spec: Spec, inputs: Inputs) -> Project:
         if first := opened.get(min(spec.maps)):
             whole = whole_grid(first, spec.cell_size, inputs)
             grid = round_the_mask(whole, spec.mask, inputs)
-            _require_memory(first.name, grid, project.legend, spec)
+            _require_memory(first.name, grid, spec)
             project, cut = replace(project, grid=grid), grid != whole
     if not has_grid(project):
         return project
@@ -140,7 +140,7 @@ def _extent(mask: AreaSource, grid: Grid, inputs: Inputs) -> align.Bounds | None
     return align.bounds_in(align.part(raster.grid, *spans), grid.crs)
 
 
-def _require_memory(name: str, grid: Grid, legend: Legend, spec: Spec) -> None:
+def _require_memory(name: str, grid: Grid, spec: Spec) -> None:
     layers = sum(map(len, spec.drivers.values())) + len(spec.model.suitability)
     run = limits.run_bytes(2)  # which classes occur is not known yet, so a run checks again
     limits.require_room(name, grid.shape, len(spec.maps) + len(spec.zoning) + 4 * layers + run)
